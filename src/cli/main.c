@@ -1,6 +1,10 @@
-#include <stdio.h>
+#include "cli/command.h"
 
-int main(void) {
-    puts("keylane " KEYLANE_VERSION);
-    return 0;
+// In the order that --help shows.
+static const struct command *const COMMANDS[] = {
+    NULL,
+};
+
+int main(int argc, char **argv) {
+    return command_dispatch(COMMANDS, argc, argv);
 }
