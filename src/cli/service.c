@@ -4,6 +4,7 @@ bool service_open(struct service *service, uv_loop_t *loop, const struct config 
                   struct buffer *error) {
     if (!gateway_open(&service->gateway, loop, config, error))
         return false;
+    admin_open(&service->admin, &service->gateway);
     return true;
 }
 

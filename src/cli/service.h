@@ -1,10 +1,12 @@
 // A gateway with everything attached that its settings ask for: what `serve` and the demo run.
 #pragma once
 
+#include "admin/admin.h"
 #include "gateway/gateway.h"
 
 struct service {
     struct gateway gateway;
+    struct admin admin;
 };
 
 // Listens at once. On failure it appends a sentence to `error`; the service must be closed and
