@@ -26,6 +26,8 @@ MUST_CHECK bool api_from_path(slice path, enum api *api);
 
 // As "/v1/chat/completions".
 const char *api_path(enum api api);
+// As "/chat/completions": what follows a base URL.
+slice api_endpoint(enum api api);
 
 enum dialect api_dialect(enum api api);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/headers.h"
 #include "providers/api.h"
 
 struct own_error {
@@ -13,9 +14,12 @@ struct own_error {
 // A JSON body. Its message opens with "CODE: ", since some clients keep nothing else.
 void envelope_append_error(struct buffer *out, enum dialect dialect, struct own_error error);
 
-// The same as the end of a stream, at any point between events, so that clients raise it.
+// A JSON body around a provider's own error object.
+void envelope_append_wrapped(struct buffer *out, enum dialect dialect, slice error_object);
+
+// An error as the end of a stream, at any point between events, so that clients raise it.
 void envelope_append_error_events(struct buffer *out, enum dialect dialect, struct own_error error);
 
 // Resets the idle timers of this API's clients and adds nothing to the answer. It may be sent at
-// any point between events, also before the first.
-slice envelope_keepalive(enum api api);
+// any point between events, also before the first. The result is a constant.
+slice envelope_keepalive(enum api api, struct headers from_caller);

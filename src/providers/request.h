@@ -1,15 +1,15 @@
 // What a request asks, found in one pass over its body. Nothing is built or allocated.
 //
-// The body's structure is checked (strings, brackets, depth, and the grammar of the top level);
-// the spelling of what lies deeper is left to the provider.
+// The grammar of the top level is checked, and below it that strings end and brackets balance, at
+// most 512 deep. The spelling of the rest is left to the provider.
 #pragma once
 
 #include "base/headers.h"
 #include "providers/api.h"
 
 enum {
-    REQUEST_MAX_DEPTH = 512,
-    REQUEST_MAX_MODEL = 256, // bytes of a model's name
+    REQUEST_MAX_FIELDS = 1024, // at the top level
+    REQUEST_MAX_MODEL = 256,   // bytes of a model's name
 };
 
 struct request_scan {
