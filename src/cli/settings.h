@@ -12,3 +12,9 @@ MUST_CHECK const struct config *settings_for_gateway(const struct arguments *arg
 
 // For a command that talks to a running gateway, and needs only LISTEN and the tokens.
 MUST_CHECK const struct config *settings_for_client(const struct arguments *arguments);
+
+// Prints nothing, unless memory is out; then it returns NULL.
+MUST_CHECK const struct config *settings_load(const struct arguments *arguments);
+
+// As "error: ..." or "warning: ...".
+void settings_print_problem(const struct problem *problem, FILE *out);

@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "base/secret.h"
+#include "config/arena.h"
 #include "config/url.h"
 #include "keylane/scheduler.h"
 #include "providers/profile.h"
@@ -128,14 +129,15 @@ struct config {
     const struct problem *problems;
     size_t problem_count;
     bool fatal; // some problem is. Otherwise there is at least one pool
+    struct kl_names notes; // sentences on what is allowed but may surprise, such as a repeated key
 
     // The env file and the key files as absolute paths, also those that could not be read.
     struct kl_names files;
 
     // The rest is the loader's own.
     atomic_size_t references;
-    struct arena *arena;
-    const struct key_config **keys_by_identity;
+    struct arena arena;
+    const struct identity_entry *identities;
 };
 
 // `environment` is "NAME=value" strings up to a NULL, as `environ` is. It wins over `env_file`,
