@@ -30,7 +30,8 @@ static int compare_identities(const void *a, const void *b) {
 }
 
 static void index_identities(struct config *config) {
-    struct identity_entry *entries = ARENA_NEW(&config->arena, struct identity_entry, config->key_count);
+    struct identity_entry *entries =
+        ARENA_NEW(&config->arena, struct identity_entry, config->key_count);
     for (size_t i = 0; i < config->key_count; i++)
         entries[i] = (struct identity_entry){config->keys[i].identity, &config->keys[i]};
     qsort(entries, config->key_count, sizeof *entries, compare_identities);
@@ -45,7 +46,8 @@ static struct capacity capacity_of(const struct config *config) {
     }
     // MAX_LANES_PER_KEY keeps the product within 32 bits.
     uint32_t product = (uint32_t)config->key_count * lanes, ceiling = config->settings.max_workers;
-    return (struct capacity){(uint32_t)config->key_count, lanes, ceiling ? MIN(product, ceiling) : product};
+    return (struct capacity){(uint32_t)config->key_count, lanes,
+                             ceiling ? MIN(product, ceiling) : product};
 }
 
 static struct kl_pool scheduler_pool(struct arena *arena, const struct pool_config *pool) {
@@ -84,17 +86,19 @@ static struct kl_topology topology_of(struct config *config, bool interchangeabl
     options.queue_limit = (int)settings->max_queue;
     options.max_workers = (int)settings->max_workers;
     options.interchangeable = interchangeable;
-    return (struct kl_topology){.options = options, .pools = pools, .pool_count = (int)config->pool_count};
+    return (struct kl_topology){
+        .options = options, .pools = pools, .pool_count = (int)config->pool_count};
 }
 
 // False when memory ran out.
-static bool run_steps(struct loader *loader, char *const *environment, const char *env_file) {
+static bool run_steps(struct loader *loader, char *const *defaults, char *const *environment,
+                      const char *env_file) {
     jmp_buf out_of_memory;
     if (setjmp(out_of_memory))
         return false;
     loader->kept->out_of_memory = loader->scratch.out_of_memory = &out_of_memory;
 
-    variables_collect(loader, environment, env_file);
+    variables_collect(loader, defaults, environment, env_file);
     drafts_read(loader);
     settle_pools(loader);
     settings_read(loader);
@@ -109,12 +113,17 @@ static bool run_steps(struct loader *loader, char *const *environment, const cha
 }
 
 const struct config *config_load(char *const *environment, const char *env_file) {
+    return config_load_over(NULL, environment, env_file);
+}
+
+const struct config *config_load_over(char *const *defaults, char *const *environment,
+                                      const char *env_file) {
     struct config *config = calloc(1, sizeof *config);
     if (!config)
         return NULL;
     atomic_init(&config->references, 1);
     struct loader loader = {.config = config, .kept = &config->arena};
-    bool loaded = run_steps(&loader, environment, env_file);
+    bool loaded = run_steps(&loader, defaults, environment, env_file);
     arena_free(&loader.scratch);
     if (loader.buffer.data)
         explicit_bzero(loader.buffer.data, loader.buffer.capacity);
@@ -148,7 +157,8 @@ const struct key_config *config_key_by_index(const struct config *config, uint64
 }
 
 const struct key_config *config_key_by_identity(const struct config *config, uint64_t identity) {
-    const struct identity_entry *entry = bsearch(&(struct identity_entry){.identity = identity}, config->identities,
-                                                 config->key_count, sizeof *entry, compare_identities);
+    const struct identity_entry *entry =
+        bsearch(&(struct identity_entry){.identity = identity}, config->identities,
+                config->key_count, sizeof *entry, compare_identities);
     return entry ? entry->key : NULL;
 }

@@ -93,7 +93,9 @@ struct settings {
     enum log_requests log_requests;
 
     const struct url *https_proxy; // NULL where unset. It may hold a password too
+    const char *https_proxy_text;  // the same as one URL; "" where unset
     const char *no_proxy;          // as it was written; "" where unset
+    const char *trusted_file;      // SSL_CERT_FILE as an absolute path; NULL where unset
 };
 
 // Exactly what /status and `keylane check` show.
@@ -128,7 +130,7 @@ struct config {
 
     const struct problem *problems;
     size_t problem_count;
-    bool fatal; // some problem is. Otherwise there is at least one pool
+    bool fatal;            // some problem is. Otherwise there is at least one pool
     struct kl_names notes; // sentences on what is allowed but may surprise, such as a repeated key
 
     // The env file and the key files as absolute paths, also those that could not be read.
@@ -144,6 +146,10 @@ struct config {
 // which may be NULL. Nothing is borrowed from either. The result has one reference, and is NULL
 // only when memory is out.
 MUST_CHECK const struct config *config_load(char *const *environment, const char *env_file);
+
+// The same, on top of `defaults`: a list like `environment`, or NULL, over which both others win.
+MUST_CHECK const struct config *config_load_over(char *const *defaults, char *const *environment,
+                                                 const char *env_file);
 
 // Any thread may call these. config_release takes NULL.
 const struct config *config_retain(const struct config *config);

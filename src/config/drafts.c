@@ -54,7 +54,8 @@ static uint32_t key_number(slice name, const char *first_name) {
 static bool pool_name_parse(slice name, const char *prefix, struct pool_variable *parsed) {
     if (!skip_prefix(&name, prefix))
         return false;
-    parsed->pool = skip_prefix(&name, "POOL_") ? ordinal(slice_cut(&name, '_'), MAX_POOL_NUMBER) : 1;
+    parsed->pool =
+        skip_prefix(&name, "POOL_") ? ordinal(slice_cut(&name, '_'), MAX_POOL_NUMBER) : 1;
     parsed->key_number = key_number(name, POOL_SETTING_NAMES[POOL_API_KEY]);
     parsed->setting = parsed->key_number ? POOL_API_KEY : 0;
     while (!parsed->key_number && parsed->setting < POOL_SETTING_COUNT &&
@@ -72,7 +73,8 @@ static int compare_ranks(const void *a, const void *b) {
 }
 
 static bool key_name_parse(slice name, const char *first_name, struct pool_variable *parsed) {
-    *parsed = (struct pool_variable){.pool = 1, .setting = POOL_API_KEY, .key_number = key_number(name, first_name)};
+    *parsed = (struct pool_variable){
+        .pool = 1, .setting = POOL_API_KEY, .key_number = key_number(name, first_name)};
     return parsed->key_number != 0;
 }
 
@@ -104,15 +106,18 @@ static const struct variable *first_url_or_key(struct group group) {
 static struct group choose_prefix(struct loader *loader) {
     struct group own = take_group(loader, PREFIX, pool_name_parse);
     struct group legacy = take_group(loader, LEGACY_PREFIX, pool_name_parse);
-    const struct variable *own_pool = first_url_or_key(own), *legacy_pool = first_url_or_key(legacy);
+    const struct variable *own_pool = first_url_or_key(own),
+                          *legacy_pool = first_url_or_key(legacy);
     loader->legacy = !own_pool && (legacy_pool || (legacy.count && !own.count));
     struct group unused = loader->legacy ? own : legacy;
     if (own_pool && legacy_pool) {
-        reject(loader, legacy_pool->name, "and %s set pools under two prefixes; keep one of them", own_pool->name);
+        reject(loader, legacy_pool->name, "and %s set pools under two prefixes; keep one of them",
+               own_pool->name);
         return own;
     }
     for (size_t i = 0; i < unused.count; i++)
-        warn(loader, unused.items[i].variable->name, "is not used, since the pools are set under %s",
+        warn(loader, unused.items[i].variable->name,
+             "is not used, since the pools are set under %s",
              loader->legacy ? LEGACY_PREFIX : PREFIX);
     return loader->legacy ? legacy : own;
 }
@@ -139,7 +144,9 @@ static void reject_foreign_key(struct loader *loader, const struct well_known_ke
     struct url url;
     if (variable && !url_parse(slice_of(variable->value), &url) && !host_is_loopback(url.host) &&
         provider_from_host(slice_of(url.host)) != known->provider)
-        reject(loader, name, "says that %s is for another service than %s; set " PREFIX "BASE_URL and " PREFIX "API_KEY to say where it goes",
+        reject(loader, name,
+               "says that %s is for another service than %s; set " PREFIX "BASE_URL and " PREFIX
+               "API_KEY to say where it goes",
                known->variable, provider_name(known->provider));
 }
 
@@ -151,7 +158,8 @@ static void adopt_well_known_keys(struct loader *loader, struct pool_draft *draf
             draft->keys = keys.items;
             draft->key_count = keys.count;
             reject_foreign_key(loader, draft->well_known);
-            note(loader, keys.items[0].variable->name, "makes pool 1, since " PREFIX "BASE_URL is unset");
+            note(loader, keys.items[0].variable->name,
+                 "makes pool 1, since " PREFIX "BASE_URL is unset");
         }
     }
 }
@@ -171,7 +179,8 @@ void drafts_read(struct loader *loader) {
     if (!is_explicit)
         adopt_well_known_keys(loader, &first);
 
-    loader->default_lanes = read_number(loader, first.settings[POOL_LANES_PER_KEY], 1, MAX_LANES_PER_KEY, 0);
+    loader->default_lanes =
+        read_number(loader, first.settings[POOL_LANES_PER_KEY], 1, MAX_LANES_PER_KEY, 0);
     first.settings[POOL_LANES_PER_KEY] = NULL;
     if (describes_pool(&first))
         pool_read(loader, &first);
@@ -182,5 +191,6 @@ void drafts_read(struct loader *loader) {
     if (loader->config->pool_count == 0 && !loader->config->fatal)
         reject(loader, loader->legacy ? LEGACY_PREFIX "BASE_URL" : PREFIX "BASE_URL",
                "is unset, and no pool can serve. Set it and " PREFIX "API_KEY, or a provider's own "
-               "variable such as %s", well_known_keys[0].variable);
+               "variable such as %s",
+               well_known_keys[0].variable);
 }

@@ -38,8 +38,8 @@ static bool start_entry(struct env_reader *reader, struct env_entry *entry) {
 
 static slice take_name(slice *text) {
     size_t size = 0;
-    while (size < text->size && (isalnum((unsigned char)text->data[size]) ||
-                                 memchr("_.-", text->data[size], 3)))
+    while (size < text->size &&
+           (isalnum((unsigned char)text->data[size]) || memchr("_.-", text->data[size], 3)))
         size++;
     slice name = slice_take(*text, size);
     *text = slice_skip(*text, size);
@@ -106,7 +106,8 @@ bool env_read_assignment(struct env_reader *reader, struct env_entry *entry) {
         read_value(reader, entry);
     }
     if (!assigns || is_padded_key(entry))
-        *entry = (struct env_entry){entry->line, entry->name, .fault = "is not in the form NAME=value"};
+        *entry =
+            (struct env_entry){entry->line, entry->name, .fault = "is not in the form NAME=value"};
     skip_line(reader);
     return true;
 }

@@ -16,9 +16,9 @@ struct env_reader {
 
 struct env_entry {
     uint32_t line;
-    slice name; // may be empty; with a fault, it may be a key that was pasted on its own line
-    slice value;       // without its quotes; escapes are still in it
-    char quote;        // the one around the value, or 0
+    slice name;  // may be empty; with a fault, it may be a key that was pasted on its own line
+    slice value; // without its quotes; escapes are still in it
+    char quote;  // the one around the value, or 0
     const char *fault; // completes a sentence about the entry; NULL when it is well formed
 };
 

@@ -28,7 +28,8 @@ struct gathering {
 static struct mention **find_mention(struct loader *loader, slice secret) {
     if (!loader->mentions)
         loader->mentions = ARENA_NEW(&loader->scratch, struct mention *, MENTION_BUCKETS);
-    struct mention **link = &loader->mentions[XXH3_64bits(secret.data, secret.size) % MENTION_BUCKETS];
+    struct mention **link =
+        &loader->mentions[XXH3_64bits(secret.data, secret.size) % MENTION_BUCKETS];
     while (*link && !slice_equals((*link)->secret, secret))
         link = &(*link)->next;
     return link;
@@ -68,7 +69,8 @@ static const char *key_fault(slice *key) {
         return "holds a placeholder, not a key";
     slice value = *key, name = slice_cut(&value, '=');
     size_t capitals = 0;
-    while (capitals < name.size && strchr("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_", name.data[capitals]))
+    while (capitals < name.size &&
+           strchr("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_", name.data[capitals]))
         capitals++;
     bool assigns = value.size > 1 && capitals == name.size && memchr(name.data, '_', name.size);
     return assigns ? "holds NAME=value, not a key alone" : NULL;
@@ -78,15 +80,18 @@ static bool has_room(struct gathering *gathering, const char *variable) {
     if (gathering->pool->key_count < (gathering->is_ollama ? 1 : KL_MAX_POOL_KEYS))
         return true;
     if (!gathering->is_full && gathering->is_ollama)
-        note(gathering->loader, variable, "and any later keys are not used: an Ollama pool is one lane");
+        note(gathering->loader, variable,
+             "and any later keys are not used: an Ollama pool is one lane");
     else if (!gathering->is_full)
-        warn(gathering->loader, variable, "and any later keys are not used: a pool holds at most %d", KL_MAX_POOL_KEYS);
+        warn(gathering->loader, variable,
+             "and any later keys are not used: a pool holds at most %d", KL_MAX_POOL_KEYS);
     gathering->is_full = true;
     return false;
 }
 
 // `variable` and `key` must last as long as the load.
-static void offer_key(struct gathering *gathering, const char *variable, slice key, const char *fault) {
+static void offer_key(struct gathering *gathering, const char *variable, slice key,
+                      const char *fault) {
     struct loader *loader = gathering->loader;
     gathering->offered++;
     fault = fault ? fault : key_fault(&key);
@@ -116,11 +121,13 @@ static slice read_key_file(struct loader *loader, const struct variable *variabl
     bool is_relative = variable->value[0] != '/' && variable->value[0] != '~';
     if (fault)
         reject(loader, variable->name, "names a file that cannot be read: %s%s", fault,
-               is_relative && variable->line ? " (a relative path starts at the env file's folder)" : "");
+               is_relative && variable->line ? " (a relative path starts at the env file's folder)"
+                                             : "");
     return text;
 }
 
-static void offer_key_file(struct gathering *gathering, const struct variable *variable, slice text) {
+static void offer_key_file(struct gathering *gathering, const struct variable *variable,
+                           slice text) {
     struct env_reader reader = {.rest = text};
     struct env_entry entry;
     while (env_read_value(&reader, &entry)) {
@@ -128,7 +135,8 @@ static void offer_key_file(struct gathering *gathering, const struct variable *v
             warn(gathering->loader, variable->name, "is not read past line %d", MAX_FILE_LINES);
             break;
         }
-        const char *place = arena_printf(&gathering->loader->scratch, "%s line %u", variable->name, entry.line);
+        const char *place =
+            arena_printf(&gathering->loader->scratch, "%s line %u", variable->name, entry.line);
         offer_key(gathering, place, slice_trim(entry.value), entry.fault);
     }
 }
@@ -138,7 +146,8 @@ static void add_keyless_lane(struct gathering *gathering) {
     const char *name = pool_variable_name(loader, gathering->pool, POOL_BASE_URL);
     for (size_t i = 0; i < loader->config->pool_count; i++)
         if (strcmp(loader->pools[i].base.text, gathering->pool->base.text) == 0) {
-            reject(loader, name, "is the server of pool %u again; list its models in MODELS there", loader->pools[i].number);
+            reject(loader, name, "is the server of pool %u again; list its models in MODELS there",
+                   loader->pools[i].number);
             return;
         }
     append_key(gathering, name, SLICE(""));
@@ -159,7 +168,8 @@ static void reject_keyless(const struct gathering *gathering, const struct pool_
         reject(loader, name, "gives the pool no %skey", gathering->offered ? "usable " : "");
 }
 
-void keys_read(struct loader *loader, const struct pool_draft *draft, struct pool_config *pool, bool is_ollama) {
+void keys_read(struct loader *loader, const struct pool_draft *draft, struct pool_config *pool,
+               bool is_ollama) {
     struct gathering gathering = {loader, pool, is_ollama};
     const struct variable *file = draft->settings[POOL_API_KEY_FILE];
     // First, since a pool must not turn out broken once it has claimed a key.

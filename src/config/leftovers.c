@@ -74,7 +74,8 @@ static unsigned number_after(const char *name, const char *word) {
 }
 
 // Its `name` is empty when nothing is near. Pool and key numbers carry over from the wrong name.
-static struct suggestion suggest(const struct loader *loader, const char *wrong, const char *prefix) {
+static struct suggestion suggest(const struct loader *loader, const char *wrong,
+                                 const char *prefix) {
     struct suggestion best = {.wrong = slice_of(wrong), .distance = MOST_SLIPS + 1};
     unsigned pool = number_after(wrong, "POOL"), key = number_after(wrong, "API_KEY");
     char start[LONGEST_NAME];
@@ -94,7 +95,8 @@ static bool starts_with_nocase(const char *name, const char *prefix) {
 
 static const char *advice_for(struct loader *loader, const char *name, const char *prefix) {
     if (number_after(name, "POOL") == 1)
-        return arena_printf(&loader->scratch, "; pool 1 is set without POOL_1_, as in %sBASE_URL", prefix);
+        return arena_printf(&loader->scratch, "; pool 1 is set without POOL_1_, as in %sBASE_URL",
+                            prefix);
     if (number_after(name, "API_KEY") == 1)
         return "; a pool's first key is API_KEY, and its second API_KEY_2";
     struct suggestion best = suggest(loader, name, prefix);
@@ -108,14 +110,16 @@ static const char *advice_for(struct loader *loader, const char *name, const cha
 static const char *label_of(struct loader *loader, const struct variable *variable) {
     if (is_safe_to_show(slice_of(variable->name)))
         return variable->name;
-    return variable->line ? env_file_place(loader, variable->line) : "A variable of the environment";
+    return variable->line ? env_file_place(loader, variable->line)
+                          : "A variable of the environment";
 }
 
 // The legacy prefix is shared with another program, and a misspelt prefix may be anyone's, so there
 // only a name that is near one of ours is a problem.
 static void report_unknown(struct loader *loader, const struct variable *variable) {
     const char *name = variable->name;
-    bool is_ours = starts_with_nocase(name, PREFIX), is_legacy = starts_with_nocase(name, "TRIOS_QUEEN_");
+    bool is_ours = starts_with_nocase(name, PREFIX),
+         is_legacy = starts_with_nocase(name, "TRIOS_QUEEN_");
     slice first_word = slice_take(slice_of(name), strcspn(name, "_-."));
     if (!is_ours && !is_legacy && edit_distance(first_word, SLICE("KEYLANE")) > MOST_SLIPS)
         return;
@@ -128,7 +132,8 @@ void leftovers_report(struct loader *loader) {
     for (size_t i = 0; i < loader->variable_count && loader->warning_count <= MAX_WARNINGS; i++) {
         const struct variable *variable = &loader->variables[i];
         if (variable->taken && variable->earlier_line)
-            warn(loader, variable->name, "is set on line %u and again on line %u, and only the last counts",
+            warn(loader, variable->name,
+                 "is set on line %u and again on line %u, and only the last counts",
                  variable->earlier_line, variable->line);
         else if (!variable->taken && variable->malformed)
             warn(loader, env_file_place(loader, variable->line), "%s", variable->fault);

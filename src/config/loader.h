@@ -22,8 +22,9 @@ struct variable {
     const char *fault;     // why the value cannot be used, whatever it is for; or NULL
     uint32_t line;         // in the env file; 0 for the environment
     uint32_t earlier_line; // where the file gave it another value first; or 0
-    bool malformed; // its line is, so even the name may be something else
+    bool malformed;        // its line is, so even the name may be something else
     bool taken;
+    uint32_t rank; // of those with one name, the highest counts
 };
 
 enum pool_setting {
@@ -75,7 +76,7 @@ struct loader {
     struct kl_names known_names; // that were asked for
     size_t warning_count;
 
-    bool legacy;          // the pools are under LEGACY_PREFIX
+    bool legacy;            // the pools are under LEGACY_PREFIX
     uint32_t default_lanes; // pool 1's LANES_PER_KEY
     bool first_pool_is_alone;
     struct pool_config *pools; // so far, as many as the snapshot counts; likewise `keys`
@@ -87,12 +88,14 @@ struct loader {
 };
 
 static inline void names_add(struct arena *arena, struct kl_names *list, const char *name) {
-    const char **names = arena_extend(arena, (void *)list->names, (size_t)list->count, sizeof *names);
+    const char **names =
+        arena_extend(arena, (void *)list->names, (size_t)list->count, sizeof *names);
     names[list->count++] = name;
     list->names = names;
 }
 
-static inline const char *pool_variable_name(struct loader *loader, const struct pool_config *pool, enum pool_setting setting) {
+static inline const char *pool_variable_name(struct loader *loader, const struct pool_config *pool,
+                                             enum pool_setting setting) {
     return arena_printf(&loader->scratch, "%s%s", pool->prefix, POOL_SETTING_NAMES[setting]);
 }
 
@@ -107,7 +110,8 @@ PRINTF_LIKE(3) void note(struct loader *loader, const char *variable, const char
 
 // ---- variables.c ----
 
-void variables_collect(struct loader *loader, char *const *environment, const char *env_file);
+void variables_collect(struct loader *loader, char *const *defaults, char *const *environment,
+                       const char *env_file);
 // NULL when it is unset. `name` must last as long as the load.
 const struct variable *variable_take(struct loader *loader, const char *name);
 // As "/etc/keylane/keylane.env line 3".
@@ -138,7 +142,8 @@ MUST_CHECK const char *credential_fault(slice *text);
 
 void drafts_read(struct loader *loader);
 void pool_read(struct loader *loader, const struct pool_draft *draft);
-// Appends to `keys`, unless the pool is broken. An Ollama pool has one key, with or without a secret.
+// Appends to `keys`, unless the pool is broken. An Ollama pool has one key, with or without a
+// secret.
 void keys_read(struct loader *loader, const struct pool_draft *draft, struct pool_config *pool,
                bool is_ollama);
 void settings_read(struct loader *loader);

@@ -22,7 +22,8 @@ static const char *parse_endpoint(const char *text, struct endpoint *endpoint) {
 
 // `text` is NULL when the variable is unset or bad. Slashes at the end of the path are dropped, and
 // then `surplus`.
-static struct endpoint read_url(struct loader *loader, const struct variable *variable, slice surplus) {
+static struct endpoint read_url(struct loader *loader, const struct variable *variable,
+                                slice surplus) {
     struct endpoint endpoint = {0};
     if (!is_usable(loader, variable))
         return endpoint;
@@ -43,9 +44,11 @@ static struct endpoint read_url(struct loader *loader, const struct variable *va
     return endpoint;
 }
 
-static void read_base_url(struct loader *loader, const struct pool_draft *draft, struct pool_config *pool) {
+static void read_base_url(struct loader *loader, const struct pool_draft *draft,
+                          struct pool_config *pool) {
     const struct variable *variable = draft->settings[POOL_BASE_URL];
-    const struct variable preset = {.value = draft->well_known ? draft->well_known->base_url : NULL};
+    const struct variable preset = {.value =
+                                        draft->well_known ? draft->well_known->base_url : NULL};
     if (variable || preset.value)
         // Providers' pages show the whole URL of a call, and that is what gets copied.
         pool->base = read_url(loader, variable ? variable : &preset, SLICE("/chat/completions"));
@@ -53,14 +56,17 @@ static void read_base_url(struct loader *loader, const struct pool_draft *draft,
         reject(loader, pool_variable_name(loader, pool, POOL_BASE_URL), "is not set");
 }
 
-static slice read_dialect_url(struct loader *loader, const struct variable *variable, const char *ending) {
+static slice read_dialect_url(struct loader *loader, const struct variable *variable,
+                              const char *ending) {
     struct endpoint endpoint = read_url(loader, variable, SLICE(""));
     if (endpoint.text && !slice_ends_with(endpoint.url.path, slice_of(ending)))
-        note(loader, variable->name, "does not end in %s. It is called as it is, not as a base URL", ending);
+        note(loader, variable->name, "does not end in %s. It is called as it is, not as a base URL",
+             ending);
     return slice_of(endpoint.text);
 }
 
-static void read_endpoints(struct loader *loader, const struct pool_draft *draft, struct pool_config *pool) {
+static void read_endpoints(struct loader *loader, const struct pool_draft *draft,
+                           struct pool_config *pool) {
     struct pool_urls urls = {.base = slice_of(pool->base.text)};
     urls.messages = read_dialect_url(loader, draft->settings[POOL_MESSAGES_URL], "/messages");
     urls.responses = read_dialect_url(loader, draft->settings[POOL_RESPONSES_URL], "/responses");
@@ -73,7 +79,10 @@ static void read_endpoints(struct loader *loader, const struct pool_draft *draft
         const char *text = arena_copy(loader->kept, buffer_slice(&loader->buffer));
         const char *fault = parse_endpoint(text, &pool->endpoints[api]);
         if (fault)
-            reject(loader, arena_printf(&loader->scratch, "%s%s", pool->prefix, dialect_setting(api_dialect(api))), "%s", fault);
+            reject(loader,
+                   arena_printf(&loader->scratch, "%s%s", pool->prefix,
+                                dialect_setting(api_dialect(api))),
+                   "%s", fault);
     }
 }
 
@@ -88,7 +97,8 @@ static enum provider read_provider(struct loader *loader, const struct pool_draf
         reject(loader, variable->name, "must be one of %s", names);
         return PROVIDER_GENERIC;
     }
-    if (provider != PROVIDER_GENERIC && draft->well_known && provider != draft->well_known->provider)
+    if (provider != PROVIDER_GENERIC && draft->well_known &&
+        provider != draft->well_known->provider)
         reject(loader, variable->name, "needs a BASE_URL, since %s is another provider's key",
                draft->well_known->variable);
     return provider;
@@ -148,9 +158,11 @@ static struct kl_names read_names(struct loader *loader, const struct variable *
     return list;
 }
 
-static void read_models(struct loader *loader, const struct pool_draft *draft, struct pool_config *pool) {
+static void read_models(struct loader *loader, const struct pool_draft *draft,
+                        struct pool_config *pool) {
     pool->model = read_model(loader, draft);
-    pool->candidates = read_names(loader, draft->settings[POOL_MODEL_CANDIDATES], false, pool->model);
+    pool->candidates =
+        read_names(loader, draft->settings[POOL_MODEL_CANDIDATES], false, pool->model);
     pool->models = read_names(loader, draft->settings[POOL_MODELS], true, NULL);
     pool->aliases = read_names(loader, draft->settings[POOL_ALIASES], true, NULL);
     if (pool->model || draft->settings[POOL_MODEL])
@@ -163,18 +175,22 @@ static void read_models(struct loader *loader, const struct pool_draft *draft, s
                POOL_SETTING_NAMES[pool->aliases.count ? POOL_ALIASES : POOL_MODEL_CANDIDATES]);
 }
 
-static void read_limits(struct loader *loader, const struct pool_draft *draft, struct pool_config *pool) {
+static void read_limits(struct loader *loader, const struct pool_draft *draft,
+                        struct pool_config *pool) {
     const struct variable *const *set = draft->settings;
     pool->context = read_number(loader, set[POOL_CONTEXT], 1, 1000000000, 0);
-    pool->lanes_per_key = read_number(loader, set[POOL_LANES_PER_KEY], 1, MAX_LANES_PER_KEY, loader->default_lanes);
+    pool->lanes_per_key =
+        read_number(loader, set[POOL_LANES_PER_KEY], 1, MAX_LANES_PER_KEY, loader->default_lanes);
     pool->requests_per_minute = read_number(loader, set[POOL_REQUESTS_PER_MINUTE], 1, 10000000, 0);
     pool->tier = read_number(loader, set[POOL_TIER], 1, 100, 1);
 }
 
-// One local server runs one call at a time, so a deployment built on one has nothing to fail over to.
+// One local server runs one call at a time, so a deployment built on one has nothing to fail over
+// to.
 static void apply_ollama_rules(struct loader *loader, struct pool_config *pool) {
     if (pool->lanes_per_key > 1)
-        note(loader, pool_variable_name(loader, pool, POOL_LANES_PER_KEY), "does not apply: an Ollama pool is one lane");
+        note(loader, pool_variable_name(loader, pool, POOL_LANES_PER_KEY),
+             "does not apply: an Ollama pool is one lane");
     pool->lanes_per_key = 1;
     loader->first_pool_is_alone |= pool->number == 1;
 }
@@ -191,13 +207,15 @@ void pool_read(struct loader *loader, const struct pool_draft *draft) {
     const char *prefix = loader->legacy ? LEGACY_PREFIX : PREFIX;
     struct pool_config *pool = &(struct pool_config){0};
     pool->number = loader->pool_number = draft->number;
-    pool->prefix = pool->number == 1 ? prefix : arena_printf(loader->kept, "%sPOOL_%u_", prefix, pool->number);
+    pool->prefix =
+        pool->number == 1 ? prefix : arena_printf(loader->kept, "%sPOOL_%u_", prefix, pool->number);
     loader->pool_broken = false;
 
     reject_if_no_room(loader, pool);
     read_base_url(loader, draft, pool);
     enum provider named = read_provider(loader, draft);
-    pool->provider = named != PROVIDER_GENERIC ? named : provider_from_host(slice_of(pool->base.url.host));
+    pool->provider =
+        named != PROVIDER_GENERIC ? named : provider_from_host(slice_of(pool->base.url.host));
     read_endpoints(loader, draft, pool);
     read_models(loader, draft, pool);
     read_limits(loader, draft, pool);
@@ -207,7 +225,8 @@ void pool_read(struct loader *loader, const struct pool_draft *draft) {
 
     if (!loader->pool_broken) {
         struct config *config = loader->config;
-        loader->pools = arena_extend(&loader->scratch, loader->pools, config->pool_count, sizeof *pool);
+        loader->pools =
+            arena_extend(&loader->scratch, loader->pools, config->pool_count, sizeof *pool);
         loader->pools[config->pool_count++] = *pool;
     }
     loader->pool_number = 0;

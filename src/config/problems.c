@@ -14,7 +14,8 @@ static const char *printable(char *text) {
     return text;
 }
 
-static void add_problem(struct loader *loader, const char *variable, const char *complaint, bool fatal) {
+static void add_problem(struct loader *loader, const char *variable, const char *complaint,
+                        bool fatal) {
     struct config *config = loader->config;
     struct problem *problems = arena_extend(loader->kept, (void *)config->problems,
                                             config->problem_count, sizeof *problems);
@@ -32,7 +33,8 @@ static void add_problem(struct loader *loader, const char *variable, const char 
 void warn(struct loader *loader, const char *variable, const char *format, ...) {
     if (++loader->warning_count > MAX_WARNINGS) {
         if (loader->warning_count == MAX_WARNINGS + 1)
-            add_problem(loader, variable, "has a problem too; any further ones are not listed", false);
+            add_problem(loader, variable, "has a problem too; any further ones are not listed",
+                        false);
         return;
     }
     va_list values;
@@ -61,6 +63,7 @@ void note(struct loader *loader, const char *variable, const char *format, ...) 
     va_start(values, format);
     const char *remark = arena_vprintf(&loader->scratch, format, values);
     va_end(values);
-    names_add(loader->kept, notes, notes->count == MAX_NOTES ? "Further notes are not listed."
-                                  : arena_printf(loader->kept, "%s %s.", variable, remark));
+    names_add(loader->kept, notes,
+              notes->count == MAX_NOTES ? "Further notes are not listed."
+                                        : arena_printf(loader->kept, "%s %s.", variable, remark));
 }

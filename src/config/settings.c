@@ -2,6 +2,8 @@
 // on a default that the operator tried to change is worse than not starting.
 #include "config/loader.h"
 
+#include <unistd.h>
+
 enum {
     DEFAULT_PORT = 8470,
     LEGACY_MAX_WORKERS = 16,
@@ -12,7 +14,8 @@ enum {
 #define TAKE(name) variable_take(loader, PREFIX name)
 
 // Of a setting's two names, the first wins.
-static const struct variable *take_either(struct loader *loader, const char *name, const char *other) {
+static const struct variable *take_either(struct loader *loader, const char *name,
+                                          const char *other) {
     const struct variable *first = variable_take(loader, name);
     const struct variable *second = variable_take(loader, other);
     if (first && second && strcmp(first->value, second->value) != 0)
@@ -49,23 +52,27 @@ static void read_access(struct loader *loader, struct settings *settings) {
     settings->admin_token = read_token(loader, TAKE("ADMIN_TOKEN"));
     loader->reading_client_setting = false;
     if (!token && !host_is_loopback(settings->listen.host))
-        reject(loader, PREFIX "TOKEN", "must be set while " PREFIX "LISTEN is not a loopback address, "
+        reject(loader, PREFIX "TOKEN",
+               "must be set while " PREFIX "LISTEN is not a loopback address, "
                "or anyone on the network could spend the keys");
 }
 
 static void read_failover(struct loader *loader, struct settings *settings) {
-    settings->failover = read_switch(loader, take_either(loader, PREFIX "FAILOVER", "TRIOS_QUEEN_KEY_FAILOVER"), true);
+    settings->failover = read_switch(
+        loader, take_either(loader, PREFIX "FAILOVER", "TRIOS_QUEEN_KEY_FAILOVER"), true);
     settings->max_attempts = read_number(loader, TAKE("MAX_ATTEMPTS"), 1, 1000, KL_MAX_ATTEMPTS);
     settings->rounds = read_number(loader, TAKE("ROUNDS"), 1, 1000, 1);
     settings->wait_ms = read_duration(loader, TAKE("WAIT_SECONDS"), 0, KL_DEFAULT_WAIT_MS);
     settings->stall_ms = read_duration(loader, TAKE("STALL_SECONDS"), 1, 300000);
     settings->keepalive_ms = read_duration(loader, TAKE("KEEPALIVE_SECONDS"), 1, 270000);
     settings->drain_ms = read_duration(loader, TAKE("DRAIN_SECONDS"), 0, 120000);
-    settings->stream = read_either(loader, TAKE("STREAM"), "live", "whole") ? STREAM_WHOLE : STREAM_LIVE;
+    settings->stream =
+        read_either(loader, TAKE("STREAM"), "live", "whole") ? STREAM_WHOLE : STREAM_LIVE;
 }
 
 static uint32_t read_max_workers(struct loader *loader) {
-    const struct variable *variable = take_either(loader, PREFIX "MAX_WORKERS", "TRIOS_QUEEN_MAX_WORKERS");
+    const struct variable *variable =
+        take_either(loader, PREFIX "MAX_WORKERS", "TRIOS_QUEEN_MAX_WORKERS");
     if (variable && strcasecmp(variable->value, "none") == 0)
         return 0;
     return read_number(loader, variable, 1, MILLION, loader->legacy ? LEGACY_MAX_WORKERS : 0);
@@ -102,17 +109,30 @@ static const char *read_state_path(struct loader *loader, uint16_t port) {
     return variable_path(loader, variable);
 }
 
+static const char *redis_url_fault(const char *text, struct url *url) {
+    const char *fault = url_parse(slice_of(text), url);
+    uint64_t database;
+    if (url_is_http(url))
+        return "must be a URL that starts with redis://, with any special character of its "
+               "password written as %XX";
+    if (fault)
+        return fault;
+    if (url->scheme == URL_REDISS)
+        return "uses rediss://, but keylane cannot speak TLS to the store and will not send it in "
+               "the clear; run a TLS tunnel such as stunnel on this machine and give its redis:// "
+               "address";
+    if (url->target.size > 1 && !slice_to_u64(slice_skip(url->target, 1), &database))
+        return "may have only a database number after its host";
+    if (url->user.size && !url->password.size)
+        return "has a user but no password; a password alone is written redis://:PASSWORD@HOST";
+    return NULL;
+}
+
 static const struct url *read_redis_url(struct loader *loader, const struct variable *variable) {
     if (!is_usable(loader, variable))
         return NULL;
     struct url *url = ARENA_NEW(loader->kept, struct url, 1);
-    const char *fault = url_parse(slice_of(arena_copy(loader->kept, slice_of(variable->value))), url);
-    uint64_t database;
-    if (url_is_http(url))
-        fault = "must be a URL that starts with redis:// or rediss://, with any special character "
-                "of its password written as %XX";
-    else if (!fault && url->target.size > 1 && !slice_to_u64(slice_skip(url->target, 1), &database))
-        fault = "may have only a database number after its host";
+    const char *fault = redis_url_fault(arena_copy(loader->kept, slice_of(variable->value)), url);
     if (fault)
         reject(loader, variable->name, "%s", fault);
     return fault ? NULL : url;
@@ -120,7 +140,8 @@ static const struct url *read_redis_url(struct loader *loader, const struct vari
 
 static void read_records(struct loader *loader, struct settings *settings) {
     settings->state_path = read_state_path(loader, settings->listen.port);
-    settings->ledger_age_ms = (int64_t)read_number(loader, TAKE("LEDGER_DAYS"), 1, 3650, 14) * DAY_MS;
+    settings->ledger_age_ms =
+        (int64_t)read_number(loader, TAKE("LEDGER_DAYS"), 1, 3650, 14) * DAY_MS;
     settings->ledger_bytes = read_number(loader, TAKE("LEDGER_MB"), 1, MILLION, 256) * MIB;
     settings->redis = read_redis_url(loader, TAKE("REDIS_URL"));
     if (read_either(loader, TAKE("LOG_FORMAT"), "text", "json"))
@@ -130,7 +151,8 @@ static void read_records(struct loader *loader, struct settings *settings) {
 }
 
 // Other programs share these variables, so the rule is theirs: lower case wins, in silence.
-static const struct variable *take_shared(struct loader *loader, const char *lower, const char *upper) {
+static const struct variable *take_shared(struct loader *loader, const char *lower,
+                                          const char *upper) {
     const struct variable *variable = variable_take(loader, lower);
     return variable ? variable : variable_take(loader, upper);
 }
@@ -144,23 +166,35 @@ static bool some_pool_uses_tls(const struct config *config) {
 }
 
 // A proxy that we cannot use is fatal only where going round it would matter.
-static const struct url *read_proxy(struct loader *loader, const struct variable *variable) {
+static void read_proxy(struct loader *loader, const struct variable *variable,
+                       struct settings *settings) {
     struct url *url = ARENA_NEW(loader->kept, struct url, 1);
     const char *scheme = strstr(variable->value, "://") ? "" : "http://";
     const char *text = arena_printf(loader->kept, "%s%s", scheme, variable->value);
     const char *fault = variable->fault ? variable->fault : url_parse(slice_of(text), url);
     if (strncasecmp(text, "http://", 7) != 0)
         fault = "must be an http:// proxy, which is asked to CONNECT; no other kind is supported";
-    if (fault && some_pool_uses_tls(loader->config))
+    if (!fault) {
+        settings->https_proxy = url;
+        settings->https_proxy_text = text;
+    } else if (some_pool_uses_tls(loader->config)) {
         reject(loader, variable->name, "%s", fault);
-    return fault ? NULL : url;
+    }
 }
 
-static void read_proxies(struct loader *loader, struct settings *settings) {
+static void read_network(struct loader *loader, struct settings *settings) {
     const struct variable *proxy = take_shared(loader, "https_proxy", "HTTPS_PROXY");
     const struct variable *exempt = take_shared(loader, "no_proxy", "NO_PROXY");
-    settings->https_proxy = proxy ? read_proxy(loader, proxy) : NULL;
-    settings->no_proxy = is_usable(loader, exempt) ? arena_copy(loader->kept, slice_of(exempt->value)) : "";
+    const struct variable *trusted = variable_take(loader, "SSL_CERT_FILE");
+    settings->https_proxy_text = "";
+    if (proxy)
+        read_proxy(loader, proxy, settings);
+    settings->no_proxy =
+        is_usable(loader, exempt) ? arena_copy(loader->kept, slice_of(exempt->value)) : "";
+    settings->trusted_file = is_usable(loader, trusted) ? variable_path(loader, trusted) : NULL;
+    if (settings->trusted_file && some_pool_uses_tls(loader->config) &&
+        access(settings->trusted_file, R_OK) != 0)
+        warn(loader, trusted->name, "names a file that cannot be read");
 }
 
 // A pool that pointed at the gateway itself would call itself until the lanes ran out.
@@ -181,6 +215,6 @@ void settings_read(struct loader *loader) {
     read_failover(loader, settings);
     read_limits(loader, settings);
     read_records(loader, settings);
-    read_proxies(loader, settings);
+    read_network(loader, settings);
     reject_loops(loader, &settings->listen);
 }

@@ -16,11 +16,13 @@ static void append_keys(const struct pool_config *pool, struct buffer *out) {
     else
         buffer_append(out, SLICE("  keys    none needed"));
     if (pool->lanes_per_key)
-        buffer_printf(out, ", at most %u lane%s each", pool->lanes_per_key, plural(pool->lanes_per_key));
+        buffer_printf(out, ", at most %u lane%s each", pool->lanes_per_key,
+                      plural(pool->lanes_per_key));
     else
         buffer_printf(out, ", lanes learned from %d each", KL_DEFAULT_LANES);
     if (pool->requests_per_minute)
-        buffer_printf(out, ", %u request%s a minute", pool->requests_per_minute, plural(pool->requests_per_minute));
+        buffer_printf(out, ", %u request%s a minute", pool->requests_per_minute,
+                      plural(pool->requests_per_minute));
 }
 
 static void append_models(const struct pool_config *pool, struct buffer *out) {
@@ -56,7 +58,8 @@ void config_append_summary(const struct config *config, struct buffer *out) {
     buffer_printf(out, "capacity: %u credential%s x %u lane%s = %u", capacity.credentials,
                   plural(capacity.credentials), capacity.lanes_per_credential,
                   plural(capacity.lanes_per_credential), product);
-    buffer_printf(out, capacity.effective < product ? ", held to %u by MAX_WORKERS\n" : "\n", capacity.effective);
+    buffer_printf(out, capacity.effective < product ? ", held to %u by MAX_WORKERS\n" : "\n",
+                  capacity.effective);
     for (int i = 0; i < config->notes.count; i++)
         buffer_printf(out, "note: %s\n", config->notes.names[i]);
 }

@@ -57,7 +57,8 @@ static slice clean(struct arena *arena, slice text) {
     return (slice){cleaned, size};
 }
 
-const char *text_file_read(struct arena *arena, struct buffer *content, const char *path, slice *text) {
+const char *text_file_read(struct arena *arena, struct buffer *content, const char *path,
+                           slice *text) {
     buffer_clear(content);
     int error = read_path(path, content);
     if (error == ENOMEM)

@@ -9,4 +9,5 @@
 // On success returns NULL, and `text` is UTF-8 or ASCII with no NUL and no byte order mark, in
 // lines that end in LF. Otherwise says why not, as "No such file or directory".
 // `content` is working space, which the caller owns so that it is freed if the arena fails.
-MUST_CHECK const char *text_file_read(struct arena *arena, struct buffer *content, const char *path, slice *text);
+MUST_CHECK const char *text_file_read(struct arena *arena, struct buffer *content, const char *path,
+                                      slice *text);

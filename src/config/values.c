@@ -21,7 +21,8 @@ uint32_t read_number(struct loader *loader, const struct variable *variable, uin
     uint64_t number;
     if (slice_to_u64(slice_of(variable->value), &number) && number >= low && number <= high)
         return (uint32_t)number;
-    reject(loader, variable->name, "must be a whole number from %u to %u, in digits only", low, high);
+    reject(loader, variable->name, "must be a whole number from %u to %u, in digits only", low,
+           high);
     return fallback;
 }
 

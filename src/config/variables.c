@@ -8,8 +8,9 @@
 #include <unistd.h>
 
 static void add_variable(struct loader *loader, struct variable variable) {
-    loader->variables = arena_extend(&loader->scratch, loader->variables, loader->variable_count,
-                                     sizeof variable);
+    loader->variables =
+        arena_extend(&loader->scratch, loader->variables, loader->variable_count, sizeof variable);
+    variable.rank = (uint32_t)loader->variable_count;
     loader->variables[loader->variable_count++] = variable;
 }
 
@@ -80,10 +81,9 @@ static int compare_names(const void *a, const void *b) {
     return strcmp(((const struct variable *)a)->name, ((const struct variable *)b)->name);
 }
 
-// The winner comes last: the environment's line, 0, wraps round to the largest.
 static int compare_names_then_rank(const void *a, const void *b) {
-    uint32_t rank_a = ((const struct variable *)a)->line - 1;
-    uint32_t rank_b = ((const struct variable *)b)->line - 1;
+    uint32_t rank_a = ((const struct variable *)a)->rank,
+             rank_b = ((const struct variable *)b)->rank;
     int order = compare_names(a, b);
     return order ? order : (rank_a > rank_b) - (rank_a < rank_b);
 }
@@ -112,12 +112,15 @@ static void keep_winners(struct loader *loader) {
     }
 }
 
-void variables_collect(struct loader *loader, char *const *environment, const char *env_file) {
-    add_environment(loader, environment);
+void variables_collect(struct loader *loader, char *const *defaults, char *const *environment,
+                       const char *env_file) {
+    if (defaults)
+        add_environment(loader, defaults);
     loader->reading_client_setting = true;
     if (env_file)
         add_env_file(loader, env_file);
     loader->reading_client_setting = false;
+    add_environment(loader, environment);
     keep_winners(loader);
 }
 
@@ -138,7 +141,8 @@ const char *env_file_place(struct loader *loader, uint32_t line) {
 
 const char *variable_path(struct loader *loader, const struct variable *variable) {
     const char *path = variable->value;
-    const struct variable *home = strncmp(path, "~/", 2) == 0 ? variable_take(loader, "HOME") : NULL;
+    const struct variable *home =
+        strncmp(path, "~/", 2) == 0 ? variable_take(loader, "HOME") : NULL;
     const char *folder_end = variable->line ? strrchr(loader->env_file, '/') : NULL;
     if (home)
         path = arena_printf(&loader->scratch, "%s%s", home->value, path + 1);
