@@ -20,3 +20,12 @@ static inline void budget_give(struct budget *budget, size_t bytes) {
     ASSERT(bytes <= budget->used);
     budget->used -= bytes;
 }
+
+// For bytes that are held already: moves a holder's `share` to `bytes`, even past the limit.
+// Returns whether the budget still holds.
+static inline bool budget_recount(struct budget *budget, size_t *share, size_t bytes) {
+    budget_give(budget, *share);
+    budget->used += bytes;
+    *share = bytes;
+    return budget->used <= budget->limit;
+}

@@ -65,7 +65,8 @@ static size_t echo_size(const struct secret *secret, slice text) {
 void secret_scrub(const struct secret *secret, slice text, struct buffer *out) {
     size_t copied = 0;
     for (size_t at = 0; secret && secret->size >= SHORTEST_SCRUBBED && at < text.size;) {
-        size_t echo = echo_size(secret, slice_skip(text, at));
+        bool may_open = text.data[at] == secret->text[0] || text.data[at] == '\\';
+        size_t echo = may_open ? echo_size(secret, slice_skip(text, at)) : 0;
         if (echo) {
             buffer_append(out, slice_skip(slice_take(text, at), copied));
             buffer_append(out, SLICE("[key]"));

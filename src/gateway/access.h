@@ -10,6 +10,8 @@ enum access {
     ACCESS_ADMIN,  // ADMIN_TOKEN where it is set, else TOKEN
 };
 
+#define LEASE_IS_OVER "This api_key belongs to a lease that has ended, or to none."
+
 struct admittance {
     int status;         // 0 if admitted, else 401 or 403
     const char *reason; // if not

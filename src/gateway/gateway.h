@@ -91,6 +91,7 @@ struct gateway {
     struct random ids;
     struct buffer lines; // scratch space for one head
     bool settling;
+    bool settle_due;
     uv_timer_t scheduler_timer;
     int64_t scheduler_due;
     uv_timer_t sweep_timer;

@@ -4,6 +4,8 @@
 #include "gateway/gateway.h"
 #include "providers/envelope.h"
 
+#define NO_RETRY_LINE "x-should-retry: false\r\n"
+
 // Takes the memory of `body`. If that ran out while it was written, the reply is a 503.
 void reply_with_json(struct http_exchange *exchange, int status, struct buffer *body);
 
