@@ -30,6 +30,7 @@ else()
 endif()
 
 include(cmake/Dependencies.cmake)
+include(cmake/Embed.cmake)
 
 # All of the program but main(), so that tests and benchmarks link the same code.
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
