@@ -1,10 +1,7 @@
 // What a reply's headers say of the key's allowance, in any provider's spelling.
 #pragma once
 
-#include "base/headers.h"
-
-// A figure that the provider did not state, or stated unreadably.
-#define UNSTATED ((int64_t)-1)
+#include "providers/times.h"
 
 // Each field may be UNSTATED. Of several windows this is the one with the least remaining.
 struct allowance {
@@ -18,5 +15,7 @@ struct rate_limits {
     struct allowance tokens;
 };
 
-// `now_ms` is the provider's wall clock, for the resets that are given as moments.
-struct rate_limits rate_limits_read(struct headers headers, int64_t now_ms);
+struct rate_limits rate_limits_read(struct headers headers, int64_t wall_ms);
+
+// How long until the allowances that are used up are back; UNSTATED if none is, or none says.
+int64_t rate_limits_wait(const struct rate_limits *limits);

@@ -11,9 +11,9 @@
 // own may follow at any moment. Holding events back until `has_output` is the gateway's job.
 #pragma once
 
-#include "base/buffer.h"
+#include "providers/findings.h"
 #include "providers/profile.h"
-#include "providers/verdict.h"
+#include "providers/refusal.h"
 
 // The last event of a Responses stream repeats the whole answer, images included.
 #define REPLY_MAX_EVENT (32 * MIB)
@@ -21,7 +21,8 @@
 enum reply_state {
     REPLY_OPEN,
     // The answer is whole, and stays so whatever becomes of the connection. Usage and [DONE] may
-    // still follow, so go on feeding. `verdict` is `ok`, or has `is_answer`.
+    // still follow, so go on feeding. `verdict` is `ok`, or has `is_answer`. Only a chat with
+    // several choices can open again, when a later one begins after all before it have finished.
     REPLY_COMPLETE,
     // `verdict` says why. Further bytes are ignored.
     REPLY_FAILED,
@@ -41,7 +42,16 @@ struct reply {
     uint64_t response_name;    // Responses only: a hash of the response's id; 0 until it is known
 
     // The rest is the reader's own.
-    struct buffer carry;
+    struct reply_head head;
+    struct token_counts tokens;
+    const struct finish *finish; // the finish reason, if it was not an ordinary one
+    uint64_t begun_choices;      // a bit for each
+    uint64_t finished_choices;
+    bool has_begun;        // the stream has shown more than white space
+    bool is_deaf;          // further bytes are dropped
+    struct buffer carry;   // the start of an event that the next read continues
+    size_t carry_released; // the bytes before it, which the last step lent out
+    struct buffer wording; // what the verdict's slices point to
 };
 
 struct reply_step {
