@@ -5,9 +5,9 @@
 // - No callback fires from inside a call that the user made.
 // - Every function may be called from any callback, for any call, on the loop's thread.
 //
-// A call *ends* when `on_failure` or the last `on_data` returns, or when the user cancels or
-// finishes it. Then it has no more callbacks and may not be touched. Inside its last callback,
-// cancelling or finishing it is allowed and changes nothing.
+// A call *ends* when `on_failure` or the last `on_data` returns, or when the user cancels it.
+// Then it has no more callbacks and may not be touched. Inside its last callback, cancelling it is
+// allowed and changes nothing.
 #pragma once
 
 #include "base/headers.h"
@@ -100,7 +100,3 @@ void http_call_resume(struct http_call *call);
 
 // Ends the call and closes its connection at once, so that the origin stops working.
 void http_call_cancel(struct http_call *call);
-
-// Ends a call whose reply is complete in meaning, as a stream is at its final event. The
-// connection is kept if the message's last bytes arrive shortly.
-void http_call_finish(struct http_call *call);
