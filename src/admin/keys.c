@@ -1,6 +1,6 @@
 #include "admin/keys.h"
 
-#include "admin/json.h"
+#include "base/json.h"
 #include "gateway/replies.h"
 #include "keylane/watch.h"
 

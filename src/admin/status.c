@@ -1,7 +1,7 @@
 #include "admin/status.h"
 
 #include "admin/census.h"
-#include "admin/json.h"
+#include "base/json.h"
 #include "gateway/replies.h"
 
 static void reply_with_word(const struct route_call *call, int status, const char *word) {

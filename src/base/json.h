@@ -7,7 +7,7 @@
 // The writer keeps no state: whether a comma is due shows in the buffer's last byte.
 #pragma once
 
-#include "base/buffer.h"
+#include "base/clock.h"
 
 // Where a value goes: under a name in an object, or else in an array or at the top.
 #define MEMBER(literal) SLICE("\"" literal "\":")
@@ -64,6 +64,13 @@ static inline void json_slice(struct buffer *out, slice place, slice text) {
 
 static inline void json_text(struct buffer *out, slice place, const char *text) {
     json_slice(out, place, slice_of(text));
+}
+
+static inline void json_time(struct buffer *out, slice place, int64_t wall_ms) {
+    json_begin_value(out, place);
+    buffer_append(out, SLICE("\""));
+    buffer_append_timestamp(out, wall_ms);
+    buffer_append(out, SLICE("\""));
 }
 
 // Rounds up, so that a wait which has not ended never shows as 0.
