@@ -108,8 +108,8 @@ int64_t ceiling_calls(const struct scenario *scenario, const struct kl_topology 
     struct tally tally = {0};
     struct oracle oracle = {.provider = fake_provider_new(scenario, topology, seed, &tally)};
     form_lines(&oracle, fake_provider_key_count(oracle.provider), (size_t)scenario->agents);
-    struct route route = {&oracle, take_request, cancel_request};
-    oracle.swarm = swarm_new(scenario, seed, &oracle.timeline, route, &tally);
+    struct carrier carrier = {&oracle, take_request, cancel_request};
+    oracle.swarm = swarm_new(scenario, seed, &oracle.timeline, carrier, &tally);
     while (timeline_step(&oracle.timeline, scenario->duration_ms))
         pair_up(&oracle);
     swarm_free(oracle.swarm);

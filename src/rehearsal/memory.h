@@ -4,12 +4,15 @@
 
 #include "base/common.h"
 
-static inline void *memory_or_exit(void *memory) {
-    if (!memory) {
-        fputs("keylane: out of memory; try fewer agents or keys\n", stderr);
-        exit(EXIT_FAILURE);
-    }
-    return memory;
+static inline _Noreturn void exit_out_of_memory(void) {
+    fputs("keylane: out of memory; try fewer agents or keys\n", stderr);
+    exit(EXIT_FAILURE);
+}
+
+static inline void *memory_or_exit(const void *memory) {
+    if (!memory)
+        exit_out_of_memory();
+    return (void *)memory;
 }
 
 // Zeroed.

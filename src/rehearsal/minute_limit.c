@@ -40,6 +40,7 @@ void minute_limit_count(struct minute_limit *counter, int64_t limit, int64_t now
     if (half && start_at(counter, half) + MINUTE_MS <= now_ms)
         buffer_consume(&counter->starts, half * sizeof now_ms);
     buffer_append(&counter->starts, (slice){(const char *)&now_ms, sizeof now_ms});
-    memory_or_exit(counter->starts.failed ? NULL : counter->starts.data);
+    if (counter->starts.failed)
+        exit_out_of_memory();
     counter->full_at_us = MAX(counter->full_at_us, now_ms * 1000) + MINUTE_US / limit;
 }

@@ -66,6 +66,8 @@ static bool read_decimal(slice *rest, double *value) {
     if (slice_starts_with(*rest, SLICE("."))) {
         *rest = slice_skip(*rest, 1);
         places = read_digits(rest, &fraction);
+        if (places == 0)
+            return false;
     }
     *value = (double)whole + (double)fraction / pow(10, (double)places);
     return true;

@@ -91,6 +91,21 @@ static slice unquoted(slice text) {
     return quoted ? (slice){text.data + 1, text.size - 2} : text;
 }
 
+// Only what steers scheduling. A file from someone else must not be able to name a URL or a path.
+static bool is_open_to_scenarios(slice name) {
+    static const slice ENDINGS[] = {
+        SLICE_INIT("_LANES_PER_KEY"), SLICE_INIT("_REQUESTS_PER_MINUTE"),
+        SLICE_INIT("_TIER"),          SLICE_INIT("_MODEL_CANDIDATES"),
+        SLICE_INIT("_FAILOVER"),      SLICE_INIT("_MAX_ATTEMPTS"),
+        SLICE_INIT("_ROUNDS"),        SLICE_INIT("_SECONDS"),
+        SLICE_INIT("_STREAM"),        SLICE_INIT("_MAX_QUEUE"),
+    };
+    for (size_t i = 0; i < COUNT_OF(ENDINGS); i++)
+        if (slice_starts_with(name, SLICE("KEYLANE_")) && slice_ends_with(name, ENDINGS[i]))
+            return true;
+    return false;
+}
+
 static bool read_setting(struct scenario *scenario, const struct directive *directive,
                          slice *rest) {
     if (scenario->setting_count == SCENARIO_MAX_SETTINGS ||
@@ -101,7 +116,7 @@ static bool read_setting(struct scenario *scenario, const struct directive *dire
     snprintf(scenario->settings[scenario->setting_count++], SCENARIO_MAX_TEXT, "%.*s=%.*s",
              SLICE_ARGS(name), SLICE_ARGS(value));
     *rest = (slice){0};
-    return slice_starts_with(name, SLICE("KEYLANE_"));
+    return is_open_to_scenarios(name);
 }
 
 static bool read_keys(struct scenario *scenario, const struct directive *directive, slice *rest) {
@@ -128,7 +143,8 @@ static bool read_choice(struct scenario *scenario, const struct directive *direc
 }
 
 static bool read_scope_part(struct condition *condition, slice *rest) {
-    if (phrase_word(rest, "pool"))
+    // A second pool would silently replace the first.
+    if (condition->pool == 0 && phrase_word(rest, "pool"))
         return phrase_count(rest, (struct range){1, MAX_LIMIT}, &condition->pool);
     if (phrase_word(rest, "key") || phrase_word(rest, "keys"))
         return phrase_counts(rest, (struct range){1, SCENARIO_MAX_POOL_KEYS}, &condition->keys);
@@ -202,7 +218,11 @@ static const struct directive DIRECTIVES[] = {
     {"call-time", read_times, "TIME or TIME-TIME, from 20ms to 1h", FIELD(call_ms), {20, HOUR_MS}},
     {"latency", read_time, "TIME, from 1ms to 1h", FIELD(latency_ms), {1, HOUR_MS}},
     {"window", read_choice, "sliding|fixed|bucket", FIELD(window), {WINDOW_SLIDING}},
-    {"set", read_setting, "KEYLANE_NAME=VALUE, up to 32 of them", 0, {0, SCENARIO_MAX_TEXT - 1}},
+    {"set",
+     read_setting,
+     "KEYLANE_NAME=VALUE, for up to 32 settings that steer scheduling: no URL, key or path",
+     0,
+     {0, SCENARIO_MAX_TEXT - 1}},
     {"lanes", read_condition, "N or N-M" SCOPE, .fate = FATE_NO_LANE},
     {"per-minute", read_condition, "N or N-M" SCOPE, .fate = FATE_OVER_PER_MINUTE},
     {"invalid", read_condition, "[N or N%]" SCOPE, .fate = FATE_INVALID_KEY},
@@ -240,36 +260,16 @@ static bool parse_line(struct scenario *scenario, slice line, struct buffer *why
     return false;
 }
 
-// Lines end in LF, CRLF or CR. The comment is left out.
-static slice cut_line(slice *text) {
-    size_t size = MIN(slice_find(*text, SLICE("\n")), slice_find(*text, SLICE("\r")));
-    slice line = slice_take(*text, size);
-    *text = slice_skip(*text, line.size);
-    *text = slice_skip(*text, slice_starts_with(*text, SLICE("\r\n")) ? 2 : 1);
-    return slice_trim(slice_cut(&line, '#'));
-}
-
-static const char *file_problem(slice text) {
-    if (text.size > SCENARIO_MAX_FILE_BYTES)
-        return "a scenario is at most 64 KiB";
-    if (slice_find(text, (slice){"", 1}) != NOT_FOUND)
-        return "this is not UTF-8 text; if it is UTF-16, save it as UTF-8";
-    return slice_trim(text).size ? NULL : "the file is empty";
-}
-
 bool scenario_parse(struct scenario *scenario, const char *name, slice text, struct buffer *error) {
     *scenario = DEFAULTS;
     copy_text(scenario->name, sizeof scenario->name, slice_of(name));
-    if (slice_starts_with(text, SLICE("\xef\xbb\xbf")))
-        text = slice_skip(text, 3);
-    const char *problem = file_problem(text);
-    if (problem) {
-        buffer_printf(error, "%s: %s", scenario->name, problem);
+    if (slice_trim(text).size == 0) {
+        buffer_printf(error, "%s: the file is empty", scenario->name);
         return false;
     }
     SCOPED_BUFFER(why);
     for (int number = 1; text.size; number++) {
-        slice line = cut_line(&text);
+        slice commented = slice_cut(&text, '\n'), line = slice_trim(slice_cut(&commented, '#'));
         if (scenario->condition_count < SCENARIO_MAX_CONDITIONS)
             scenario->conditions[scenario->condition_count].line = number;
         if (line.size == 0 || parse_line(scenario, line, &why))

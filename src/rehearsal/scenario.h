@@ -13,7 +13,6 @@ enum {
     SCENARIO_MAX_CONDITIONS = 64, // a key keeps those that touch it as the bits of one word
     SCENARIO_MAX_SETTINGS = 32,
     SCENARIO_MAX_TEXT = 256, // of a name, a description or a setting, with its NUL
-    SCENARIO_MAX_FILE_BYTES = 64 * 1024,
 };
 
 #define NEVER INT64_MAX

@@ -1,7 +1,8 @@
 // Where scenarios come from: the built-in texts, and users' files.
 #include "rehearsal/scenario.h"
 
-#include <errno.h>
+#include "config/text_file.h"
+#include "rehearsal/memory.h"
 
 static const char COMMON_TEXT[] = "# The agents\n"
                                   "calls-per-turn 6\n"
@@ -65,26 +66,25 @@ bool scenario_builtin_text(const char *name, struct buffer *text) {
     return false;
 }
 
-// Returns an errno value, or 0.
-static int read_file(const char *path, struct buffer *text) {
-    if (!buffer_reserve(text, SCENARIO_MAX_FILE_BYTES + 1))
-        return ENOMEM;
-    FILE *file = fopen(path, "rb");
-    if (!file)
-        return errno;
-    text->size = fread(text->data, 1, SCENARIO_MAX_FILE_BYTES + 1, file);
-    int failure = ferror(file) ? errno : 0;
-    fclose(file);
-    return failure;
+static bool load_file(struct scenario *scenario, const char *path, struct arena *arena,
+                      struct buffer *error) {
+    SCOPED_BUFFER(content);
+    slice text = {0};
+    const char *failure = text_file_read(arena, &content, path, &text);
+    if (!failure)
+        return scenario_parse(scenario, path, text, error);
+    buffer_printf(error, "%s: %s. The built-in scenarios are ", path, failure);
+    scenario_append_builtin_names(error);
+    return false;
 }
 
 bool scenario_load(struct scenario *scenario, const char *name, struct buffer *error) {
     SCOPED_BUFFER(text);
-    int failure = scenario_builtin_text(name, &text) ? 0 : read_file(name, &text);
-    if (failure) {
-        buffer_printf(error, "%s: %s. The built-in scenarios are ", name, strerror(failure));
-        scenario_append_builtin_names(error);
-        return false;
-    }
-    return scenario_parse(scenario, name, buffer_slice(&text), error);
+    if (scenario_builtin_text(name, &text))
+        return scenario_parse(scenario, name, buffer_slice(&text), error);
+    jmp_buf out_of_memory;
+    if (setjmp(out_of_memory))
+        exit_out_of_memory();
+    SCOPED(arena_free) struct arena arena = {.out_of_memory = &out_of_memory};
+    return load_file(scenario, name, &arena, error);
 }

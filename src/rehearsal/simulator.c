@@ -209,7 +209,7 @@ void simulator_reload(struct simulator *simulator, const struct config *config) 
     simulator->configs[simulator->config_count - 1] = config_retain(config);
     // A loaded topology is within the scheduler's bounds, so only memory can be lacking.
     if (!kl_configure(simulator->scheduler, &config->topology, simulator->timeline.now_ms))
-        memory_or_exit(NULL);
+        exit_out_of_memory();
     settle(simulator);
 }
 
@@ -224,8 +224,8 @@ struct simulator *simulator_new(const struct scenario *scenario, const struct co
         .requests = NEW_ARRAY(struct request, scenario->agents),
         .calls_on_key = NEW_ARRAY(int, config->key_count),
     };
-    struct route route = {simulator, submit, cancel};
-    simulator->swarm = swarm_new(scenario, seed, &simulator->timeline, route, &simulator->tally);
+    struct carrier carrier = {simulator, submit, cancel};
+    simulator->swarm = swarm_new(scenario, seed, &simulator->timeline, carrier, &simulator->tally);
     simulator_reload(simulator, config);
     return simulator;
 }
@@ -272,10 +272,4 @@ struct tally simulate(const struct scenario *scenario, const struct config *conf
     simulator_free(simulator);
     tally.ceiling = ceiling_calls(scenario, &config->topology, seed);
     return tally;
-}
-
-const struct config *simulator_own_config(const struct scenario *scenario) {
-    SCOPED_VARIABLES(variables);
-    variables_set_scenario(&variables, scenario, FAKE_ADDRESS);
-    return memory_or_exit((void *)config_load(variables.items, NULL));
 }

@@ -26,6 +26,3 @@ const struct swarm *simulator_swarm(const struct simulator *simulator);
 
 // A whole run, with its ceiling.
 struct tally simulate(const struct scenario *scenario, const struct config *config, uint64_t seed);
-
-// The scenario's own pools and settings, for a run that takes nothing from the user.
-MUST_CHECK const struct config *simulator_own_config(const struct scenario *scenario);

@@ -26,7 +26,7 @@ struct agent {
 struct swarm {
     const struct scenario *scenario;
     struct timeline *timeline;
-    struct route route;
+    struct carrier carrier;
     struct tally *tally;
     struct agent *agents;
     int64_t working; // agents that have not stopped
@@ -54,7 +54,7 @@ static void give_up(struct timer *timer) {
     swarm->tally->exits[KL_EXIT_CLIENT_GONE]++;
     begin_turn(agent);
     end_call(agent);
-    swarm->route.cancel(swarm->route.context, agent->prompt.agent);
+    swarm->carrier.cancel(swarm->carrier.context, agent->prompt.agent);
 }
 
 static void send_request(struct timer *timer) {
@@ -67,7 +67,7 @@ static void send_request(struct timer *timer) {
         timeline_set(swarm->timeline, timer, swarm->timeline->now_ms + patience_ms, give_up);
     }
     agent->is_asking = true;
-    swarm->route.send(swarm->route.context, &agent->prompt, agent->priority);
+    swarm->carrier.send(swarm->carrier.context, &agent->prompt, agent->priority);
 }
 
 static void begin_call(struct timer *timer) {
@@ -137,10 +137,10 @@ static void cast_agent(const struct scenario *scenario, int64_t number, struct a
 }
 
 struct swarm *swarm_new(const struct scenario *scenario, uint64_t seed, struct timeline *timeline,
-                        struct route route, struct tally *tally) {
+                        struct carrier carrier, struct tally *tally) {
     struct swarm *swarm = NEW(struct swarm);
     *swarm = (struct swarm){
-        scenario,        timeline, route, tally, NEW_ARRAY(struct agent, scenario->agents),
+        scenario,        timeline, carrier, tally, NEW_ARRAY(struct agent, scenario->agents),
         scenario->agents};
     for (int64_t i = 0; i < scenario->agents; i++) {
         struct agent *agent = &swarm->agents[i];

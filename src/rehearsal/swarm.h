@@ -1,5 +1,5 @@
 // The agents of a scenario. Each works through turns of one growing conversation and retries as the
-// Vercel AI SDK does. They do no I/O: a route carries their requests, and brings the answers.
+// Vercel AI SDK does. They do no I/O: a carrier carries their requests, and brings the answers.
 //
 // Once the scenario's time is up no agent starts another call, but those under way are followed
 // to their end, so that a turn that was about to be lost still counts.
@@ -11,7 +11,7 @@
 struct swarm;
 
 // An agent has one request open at most.
-struct route {
+struct carrier {
     void *context;
     void (*send)(void *context, const struct prompt *prompt, enum kl_priority priority);
     // The agent gives up on its request, and takes no answer to it.
@@ -26,12 +26,12 @@ struct answer {
     enum kl_exit exit;
 };
 
-// The agents begin when the timeline moves. Borrows all but `route`.
+// The agents begin when the timeline moves. Borrows all but `carrier`.
 struct swarm *swarm_new(const struct scenario *scenario, uint64_t seed, struct timeline *timeline,
-                        struct route route, struct tally *tally);
+                        struct carrier carrier, struct tally *tally);
 void swarm_free(struct swarm *swarm);
 
-// Calls no function of the route before it returns.
+// Calls no function of the carrier before it returns.
 void swarm_answer(struct swarm *swarm, size_t agent, struct answer answer);
 
 // True once time is up and every call has ended.

@@ -62,8 +62,15 @@ static void set_pool(struct variables *variables, size_t number, int64_t key_cou
 void variables_set_scenario(struct variables *variables, const struct scenario *scenario,
                             const char *address) {
     int64_t key = 0;
+    variables_set(variables, "KEYLANE_STATE=off");
     for (size_t i = 0; i < scenario->pool_count; i++)
         set_pool(variables, i + 1, scenario->pool_keys[i], address, &key);
     for (size_t i = 0; i < scenario->setting_count; i++)
         variables_set(variables, "%s", scenario->settings[i]);
+}
+
+const struct config *scenario_own_config(const struct scenario *scenario) {
+    SCOPED_VARIABLES(variables);
+    variables_set_scenario(&variables, scenario, FAKE_ADDRESS);
+    return memory_or_exit(config_load(variables.items, NULL));
 }

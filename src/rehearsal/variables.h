@@ -1,6 +1,7 @@
 // Settings for a gateway that plays a scenario, in the form that config_load takes.
 #pragma once
 
+#include "config/config.h"
 #include "rehearsal/scenario.h"
 
 // A zeroed one is empty.
@@ -19,6 +20,9 @@ PRINTF_LIKE(2) void variables_set(struct variables *variables, const char *forma
 // Sets the scenario's pools, as served at `address` ("127.0.0.1:4000"), and then its own settings.
 void variables_set_scenario(struct variables *variables, const struct scenario *scenario,
                             const char *address);
+
+// The scenario's own pools and settings, at FAKE_ADDRESS, with nothing of the user's.
+MUST_CHECK const struct config *scenario_own_config(const struct scenario *scenario);
 
 // The names in those settings, which the fake provider's HTTP front reads back.
 #define FAKE_POOL_PATH "/pool-"  // and the pool's number
