@@ -1,0 +1,5 @@
+# The programs that `make bench` measures with. They are built only when asked for.
+foreach(name load provider)
+  add_executable(bench_${name} EXCLUDE_FROM_ALL bench/cost/${name}.c)
+  target_link_libraries(bench_${name} PRIVATE core)
+endforeach()
