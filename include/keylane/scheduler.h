@@ -24,9 +24,9 @@ enum {
     KL_DEFAULT_WAIT_MS = 240000,
     KL_DEFAULT_QUEUE_LIMIT = 16384,
     KL_MAX_POOLS = 64,
-    KL_MAX_CANDIDATES = 15,   // Of one pool.
-    KL_MAX_NAMED_MODELS = 32, // Models that callers named and one pool keeps state for at a time.
-    KL_MODEL_NAME_SIZE = 256, // With the terminator. A longer name is unknown.
+    KL_MAX_CANDIDATES = 15,    // Of one pool.
+    KL_MAX_NAMED_MODELS = 256, // That requests may be using at once; one more is KL_NO_MEMORY.
+    KL_MODEL_NAME_SIZE = 256,  // With the terminator. A longer name is unknown.
     KL_MAX_BILLED_REPLAYS = 3,
     KL_LONGEST_RETRY_AFTER = 59, // SDKs ignore a Retry-After of a minute or more.
 };
@@ -147,6 +147,9 @@ struct kl_action {
     struct kl_place place;
     const char *model; // The name to send. Valid until the attempt's result, or a cancel.
     int lanes;         // The most calls that the key may have now, over all gateways.
+    // For gateways that want the same lane: the larger should get it. From 0 to 2^50, it stands for
+    // the priority, the time waited and a warm cache, and grows until it outranks every priority.
+    int64_t urgency;
 
     // KL_END
     enum kl_exit exit;
@@ -183,6 +186,7 @@ struct kl_result {
     bool unexplained;  // KL_AUTH from a 403 with no other sign: it may be this request's fault.
     bool delivered;    // Output has reached the caller, so a failure ends as stream_broken.
     bool local;        // The host's own trouble, such as no descriptors: no fault of the key.
+    bool no_rest;      // The request moves on as `kind` says, but the key is left as it was.
 };
 
 // The attempt is over, to the last byte, and its lane is free. KL_START or KL_END follows, now or

@@ -67,7 +67,8 @@ bool kl_next_notice(struct kl_scheduler *scheduler, int64_t now, struct kl_notic
 bool kl_export_key(const struct kl_scheduler *scheduler, int pool, int key, int number, int64_t now,
                    struct kl_key_record *record);
 
-// Each replaces what is known. A record for an unknown key, or a model that its pool does not
+// Each replaces what is known; a rest that is the same as before stays as it is.
+// A record for an unknown key, or a model that its pool does not
 // serve, is passed over; figures out of range are brought into it.
 void kl_import_key(struct kl_scheduler *scheduler, const struct kl_key_record *record, int64_t now);
 void kl_import_model(struct kl_scheduler *scheduler, const struct kl_model_record *record,
@@ -85,6 +86,5 @@ void kl_set_elsewhere(struct kl_scheduler *scheduler, uint64_t identity, int cal
 void kl_report_lane_taken(struct kl_scheduler *scheduler, struct kl_ticket *ticket, int calls,
                           int64_t now);
 
-// While gateways cannot reach each other, each uses only its share of every key's lanes: `member`
-// counts from 0 among `members`, in an order on which all agree. (0, 1) takes all lanes back.
-void kl_set_share(struct kl_scheduler *scheduler, int member, int members, int64_t now);
+// Another gateway has just started a call on this key. It spends the key's pace like one of ours.
+void kl_count_call_elsewhere(struct kl_scheduler *scheduler, uint64_t identity, int64_t now);

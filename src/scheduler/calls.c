@@ -1,0 +1,269 @@
+// One attempt, from taking its lane to its result. A lane is taken in kl_start_call() and freed in
+// leave_lane(), and nowhere else; judge() alone decides whether a request goes on.
+#include "scheduler/parts.h"
+
+enum {
+    CALL_MEAN_WEIGHT = 8
+};
+
+static void note_pick(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
+                      struct choice choice) {
+    struct route *route = choice.slot->route;
+    struct pool_memory *memory = &route->pool->memory;
+    if (choice.pick == PICK_HOME)
+        return;
+    if (choice.pick == PICK_SPENT_TRIAL) {
+        memory->spent_at = memory->tried_at = scheduler->now;
+        memory->spent_cursor = choice.slot->key->position + 1;
+        return;
+    }
+    route->cursor = choice.slot->key->position;
+    if (choice.pick == PICK_TRIAL)
+        kl_health_on_trial(scheduler, route);
+    else
+        ticket->line->turn = choice.route;
+}
+
+void kl_start_call(struct kl_scheduler *scheduler, struct kl_ticket *ticket, struct choice choice) {
+    struct slot *slot = choice.slot;
+    ticket->call = (struct call){.slot = slot,
+                                 .serial = ++scheduler->serial,
+                                 .started_at = scheduler->now,
+                                 .pick = choice.pick};
+    ticket->attempts++;
+    note_pick(scheduler, ticket, choice);
+    slot->in_flight++;
+    slot->key->in_flight++;
+    scheduler->in_flight++;
+    list_move_to_front(&slot->key->slots, &slot->key_link);
+    kl_limits_on_start(scheduler, &ticket->call);
+    kl_refresh_key(scheduler, slot->key);
+    list_push_back(&scheduler->actions, &ticket->link);
+}
+
+static void leave_lane(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
+    struct slot *slot = ticket->call.slot;
+    ASSERT(slot);
+    kl_limits_on_reply(&ticket->call);
+    slot->in_flight--;
+    slot->key->in_flight--;
+    scheduler->in_flight--;
+    list_remove(&ticket->link);
+}
+
+// After this the key may be gone, if it had left the topology.
+static void forget_call(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
+    struct slot *slot = ticket->call.slot;
+    ticket->call.slot = NULL;
+    kl_refresh_key(scheduler, slot->key);
+    if (!slot->route)
+        kl_key_sweep(scheduler, slot->key);
+}
+
+void kl_undo_call(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
+    struct route *route = ticket->call.slot->route;
+    if (route && route->health.closed && ticket->call.pick == PICK_TRIAL)
+        kl_route_close(scheduler, route, 0);
+    ticket->attempts--;
+    kl_limits_on_undo(&ticket->call);
+    leave_lane(scheduler, ticket);
+    forget_call(scheduler, ticket);
+}
+
+void kl_abandon_call(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
+    uint64_t conversation = ticket->request.conversation;
+    if (!ticket->call.output &&
+        kl_home_find(scheduler, conversation).identity == ticket->call.slot->key->entry.id)
+        kl_home_set(scheduler, conversation, (struct address){0});
+    leave_lane(scheduler, ticket);
+    forget_call(scheduler, ticket);
+}
+
+// The request was not at fault after all, so the keys that gave it an unexplained 403 are invalid.
+static void close_suspects(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
+    for (int at = 0; at < ticket->refusal_count; at++) {
+        struct refusal *refusal = &ticket->refusals[at];
+        struct key *key =
+            refusal->suspect ? kl_key_find(scheduler, refusal->address.identity) : NULL;
+        refusal->suspect = false;
+        if (key && key->pool) {
+            kl_rest_key(scheduler, key, &(struct kl_result){.kind = KL_AUTH});
+            kl_refresh_key(scheduler, key);
+        }
+    }
+}
+
+void kl_end_request(struct kl_scheduler *scheduler, struct kl_ticket *ticket, enum kl_exit exit) {
+    if (ticket->suspects && exit == KL_EXIT_PROVIDER_OVERLOADED) {
+        close_suspects(scheduler, ticket);
+        if (ticket->line)
+            exit = kl_exit_of_failure(scheduler, ticket);
+    }
+    kl_name_ending(scheduler, ticket, exit);
+    kl_lease_note(scheduler, ticket, exit);
+    ticket->ended = true;
+    list_push_back(&scheduler->actions, &ticket->link);
+}
+
+// The provider has taken the call, as its first output shows.
+static void accept(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
+    struct call *call = &ticket->call;
+    call->output = true;
+    close_suspects(scheduler, ticket);
+    kl_lease_note(scheduler, ticket, KL_EXIT_FINISHED);
+    if (!call->slot->route)
+        return;
+    kl_limits_on_accepted(call);
+    kl_rests_on_accepted(scheduler, call);
+    kl_health_on_accepted(scheduler, call);
+    kl_home_set(scheduler, ticket->request.conversation, address_of(call->slot));
+}
+
+void kl_report_output(struct kl_scheduler *scheduler, struct kl_ticket *ticket, int64_t now) {
+    kl_advance(scheduler, now);
+    ASSERT(ticket->call.slot);
+    if (ticket->call.output)
+        return;
+    accept(scheduler, ticket);
+    kl_refresh_key(scheduler, ticket->call.slot->key);
+    kl_dispatch(scheduler);
+}
+
+void kl_report_limits(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
+                      const struct kl_limits *limits, int64_t now) {
+    kl_advance(scheduler, now);
+    ASSERT(ticket->call.slot);
+    if (!scheduler->options.failover)
+        return;
+    kl_limits_on_headers(scheduler, &ticket->call, limits);
+    kl_refresh_slot(scheduler, ticket->call.slot);
+    kl_dispatch(scheduler);
+}
+
+static void learn_from_success(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
+    if (!ticket->call.output)
+        accept(scheduler, ticket);
+    kl_rests_on_success(scheduler, &ticket->call);
+    int64_t call_ms = scheduler->now - ticket->call.started_at;
+    scheduler->call_ms +=
+        (call_ms - scheduler->call_ms) / (scheduler->call_ms ? CALL_MEAN_WEIGHT : 1);
+}
+
+static bool is_suspect(const struct kl_result *result) {
+    return result->kind == KL_AUTH && result->unexplained;
+}
+
+static void learn_from_refusal(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
+                               const struct kl_result *result) {
+    struct call *call = &ticket->call;
+    struct slot *slot = call->slot;
+    if (!slot->key->pool || result->local || result->no_rest ||
+        !kl_cooldown_seconds(result->kind, 0))
+        return;
+    kl_note_refusal(slot->key, result->kind, result->cause);
+    bool crowded = slot->route && result->kind == KL_RATE && kl_limits_on_rate(scheduler, call);
+    if (!scheduler->options.failover || is_suspect(result))
+        return;
+    if (result->kind == KL_QUOTA || result->kind == KL_AUTH)
+        kl_rest_key(scheduler, slot->key, result);
+    else if (slot->route)
+        kl_rest_slot(scheduler, call, result, crowded);
+    // A request without a conversation is one of its own.
+    uint64_t conversation = ticket->request.conversation;
+    if (slot->route && result->kind == KL_OVERLOAD)
+        kl_health_on_overload(scheduler, call, conversation ? conversation : ticket->serial);
+}
+
+static bool suspects_key(const struct kl_ticket *ticket, uint64_t identity) {
+    for (int at = 0; at < ticket->refusal_count; at++)
+        if (ticket->refusals[at].suspect && ticket->refusals[at].address.identity == identity)
+            return true;
+    return false;
+}
+
+// False if memory ran out.
+static bool remember_refusal(struct kl_ticket *ticket, const struct kl_result *result) {
+    const struct call *call = &ticket->call;
+    size_t size = (size_t)(ticket->refusal_count + 1) * sizeof(struct refusal);
+    struct refusal *refusals = realloc(ticket->refusals, size);
+    if (!refusals)
+        return false;
+    ticket->refusals = refusals;
+    bool suspect = is_suspect(result) && !suspects_key(ticket, call->slot->key->entry.id);
+    refusals[ticket->refusal_count++] =
+        (struct refusal){address_of(call->slot), call->serial, suspect};
+    ticket->suspects += suspect;
+    return true;
+}
+
+static void prepare_retry(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
+                          const struct kl_result *result) {
+    const struct call *call = &ticket->call;
+    const struct route *route = call->slot->route;
+    ticket->waited_ms += call->started_at - ticket->waiting_since;
+    ticket->waiting_since = scheduler->now;
+    ticket->billed += result->maybe_billed;
+    ticket->pauses +=
+        ticket->must_pause || call->pick == PICK_AFTER_LEAVING || call->pick == PICK_TRIAL;
+    ticket->must_pause = result->local;
+    ticket->pause_until = 0;
+    if (result->kind == KL_OVERLOAD || result->local)
+        kl_plan_pause(scheduler, ticket, route && route->health.closed);
+    if (result->kind == KL_CONTEXT && route)
+        ticket->least_context = route->pool->settings.context + 1;
+}
+
+// The exit for one refusal, where no other key is tried.
+static enum kl_exit exit_of_kind(enum kl_kind kind) {
+    static const enum kl_exit exits[KL_KIND_COUNT] = {
+        [KL_OK] = KL_EXIT_FINISHED,
+        [KL_RATE] = KL_EXIT_PROVIDER_OVERLOADED,
+        [KL_OVERLOAD] = KL_EXIT_PROVIDER_OVERLOADED,
+        [KL_QUOTA] = KL_EXIT_PROVIDER_QUOTA_EXHAUSTED,
+        [KL_AUTH] = KL_EXIT_KEYS_INVALID,
+        [KL_MODEL] = KL_EXIT_MODEL_UNAVAILABLE,
+        [KL_CONTEXT] = KL_EXIT_CONTEXT_TOO_LONG,
+        [KL_REQUEST] = KL_EXIT_REQUEST_REJECTED,
+    };
+    return exits[kind];
+}
+
+static void judge(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
+                  const struct kl_result *result, bool remembered) {
+    bool used_up = !remembered || ticket->attempts >= scheduler->options.max_attempts ||
+                   ticket->billed > KL_MAX_BILLED_REPLAYS;
+    if (result->delivered)
+        kl_end_request(scheduler, ticket, KL_EXIT_STREAM_BROKEN);
+    else if (!scheduler->options.failover || result->kind == KL_REQUEST ||
+             (result->kind == KL_CONTEXT && used_up))
+        kl_end_request(scheduler, ticket, exit_of_kind(result->kind));
+    else if (ticket->suspects >= KL_OVERLOAD_KEYS)
+        kl_end_request(scheduler, ticket, KL_EXIT_REQUEST_REJECTED);
+    else if (!kl_reroute(scheduler, ticket))
+        return;
+    else if (used_up)
+        kl_end_request(scheduler, ticket, kl_exit_of_failure(scheduler, ticket));
+    else
+        kl_place(scheduler, ticket);
+}
+
+void kl_report_result(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
+                      const struct kl_result *result, int64_t now) {
+    kl_advance(scheduler, now);
+    leave_lane(scheduler, ticket);
+    if (result->kind == KL_OK) {
+        learn_from_success(scheduler, ticket);
+        forget_call(scheduler, ticket);
+        kl_end_request(scheduler, ticket, KL_EXIT_FINISHED);
+    } else {
+        ticket->last_kind = result->kind;
+        copy_cause(ticket->cause, result->cause);
+        kl_lease_note(scheduler, ticket, KL_EXIT_PROVIDER_OVERLOADED);
+        learn_from_refusal(scheduler, ticket, result);
+        bool remembered = remember_refusal(ticket, result);
+        prepare_retry(scheduler, ticket, result);
+        forget_call(scheduler, ticket);
+        judge(scheduler, ticket, result, remembered);
+    }
+    kl_dispatch(scheduler);
+}

@@ -1,0 +1,103 @@
+// When a pool's model closes for everyone, and how it reopens. It takes several keys and two
+// conversations to close it, because one prompt can draw an overload from every key.
+#include "scheduler/parts.h"
+
+enum {
+    // Trials are spaced by a part of the outage so far, so the time lost in noticing its end stays
+    // small beside its length, and their number grows only with its logarithm.
+    SHORTEST_TRIAL_INTERVAL_MS = 600,
+    LONGEST_TRIAL_INTERVAL_MS = 10 * SECOND_MS,
+    TRIAL_INTERVAL_DIVISOR = 6,
+};
+
+static void set_trial(struct kl_scheduler *scheduler, struct route *route, int64_t in_ms) {
+    route->health.trial_at = scheduler->now + MIN(in_ms, LONGEST_TRIAL_INTERVAL_MS);
+    kl_timer_set(&scheduler->route_timers, &route->timer, route->health.trial_at);
+}
+
+// The interval runs from a trial's start, so one that hangs does not hold up the next.
+void kl_health_on_trial(struct kl_scheduler *scheduler, struct route *route) {
+    int64_t part_ms = (scheduler->now - route->health.closed_at) / TRIAL_INTERVAL_DIVISOR;
+    set_trial(scheduler, route, MAX(part_ms, SHORTEST_TRIAL_INTERVAL_MS));
+}
+
+void kl_route_close(struct kl_scheduler *scheduler, struct route *route, int64_t trial_ms) {
+    if (!route->health.closed)
+        route->health.closed_at = scheduler->now;
+    if (!route->health.keys[0].who)
+        route->health.trouble_serial = scheduler->serial;
+    route->health.closed = true;
+    set_trial(scheduler, route, trial_ms);
+    scheduler->stirred = true;
+}
+
+// The overloads were not the keys' fault, so their rests and strikes go too.
+void kl_route_reopen(struct kl_scheduler *scheduler, struct route *route) {
+    route->health = (struct health){.reopened_serial = scheduler->serial};
+    kl_timer_set(&scheduler->route_timers, &route->timer, KL_NEVER);
+    LIST_EACH (link, &route->overloaded) {
+        struct slot *slot = CONTAINER_OF(link, struct slot, overload_link);
+        slot->strikes = 0;
+        kl_set_slot_rest(scheduler, slot, (struct rest){.serial = slot->rest.serial});
+        kl_refresh_slot(scheduler, slot);
+    }
+    kl_wake_paused(scheduler);
+    scheduler->stirred = true;
+}
+
+static void announce(struct kl_scheduler *scheduler, const struct slot *witness) {
+    witness->route->witness = witness->key->entry.id;
+    list_join(&scheduler->route_news, &witness->route->news_link);
+}
+
+// Moves `who` to the front, in place of its own earlier sighting or else the oldest.
+static void note_sighting(struct sighting *sightings, int count, uint64_t who, int64_t now) {
+    int at = 0;
+    while (at < count - 1 && sightings[at].who != who)
+        at++;
+    memmove(sightings + 1, sightings, (size_t)at * sizeof *sightings);
+    sightings[0] = (struct sighting){who, now};
+}
+
+static bool is_overloaded(const struct route *route, int64_t now) {
+    // In a smaller pool, all the keys there are count as enough.
+    int needed = CLAMP(sound_keys(route), 1, KL_OVERLOAD_KEYS);
+    const struct sighting *key = &route->health.keys[needed - 1];
+    const struct sighting *conversation = &route->health.conversations[1];
+    if (!key->who || !conversation->who)
+        return false;
+    int64_t window_ms = MIN(now - MIN(key->at, conversation->at), MINUTE_MS);
+    return kl_pool_overloaded(KL_OVERLOAD_KEYS, (int)((window_ms + SECOND_MS - 1) / SECOND_MS));
+}
+
+void kl_health_on_overload(struct kl_scheduler *scheduler, const struct call *call,
+                           uint64_t conversation) {
+    struct route *route = call->slot->route;
+    struct health *health = &route->health;
+    // A call from before the reopening tells of the outage that is over.
+    if (health->closed || call->serial <= health->reopened_serial)
+        return;
+    if (!health->keys[0].who)
+        health->trouble_serial = scheduler->serial;
+    note_sighting(health->keys, KL_OVERLOAD_KEYS, call->slot->key->entry.id, scheduler->now);
+    note_sighting(health->conversations, COUNT_OF(health->conversations), conversation,
+                  scheduler->now);
+    if (is_overloaded(route, scheduler->now)) {
+        kl_route_close(scheduler, route, SHORTEST_TRIAL_INTERVAL_MS);
+        announce(scheduler, call->slot);
+    }
+}
+
+void kl_health_on_accepted(struct kl_scheduler *scheduler, const struct call *call) {
+    struct route *route = call->slot->route;
+    struct health *health = &route->health;
+    if (!health->closed) {
+        *health = (struct health){.reopened_serial = health->reopened_serial};
+    } else if (call->serial > health->trouble_serial) {
+        LIST_EACH (link, &route->overloaded)
+            kl_announce_slot(scheduler, CONTAINER_OF(link, struct slot, overload_link),
+                             KL_CHANGE_LIMITS);
+        kl_route_reopen(scheduler, route);
+        announce(scheduler, call->slot);
+    }
+}
