@@ -1,5 +1,6 @@
 #include "cli/demo_view.h"
 
+#include "base/json.h"
 #include "cli/scenario_options.h"
 #include "cli/terminal.h"
 #include "rehearsal/fake_provider.h"
@@ -107,9 +108,10 @@ static void append_json(struct buffer *out, const struct demo_view *view) {
     buffer_append(out, SLICE("{"));
     scenario_append_json(out, view->scenario, view->config, view->seed);
     for (size_t side = 0; side < SIDE_COUNT; side++) {
-        buffer_printf(out, ",\"%s\":{", SIDES[side].json_name);
+        json_name(out, SIDES[side].json_name);
+        json_open(out, ELEMENT, '{');
         figures_append_json(out, view->tallies[side]);
-        buffer_append(out, SLICE("}"));
+        json_close(out, '}');
     }
     buffer_append(out, SLICE("}\n"));
 }

@@ -1,5 +1,7 @@
 #include "cli/scenario_options.h"
 
+#include "base/json.h"
+
 #include <errno.h>
 #include <inttypes.h>
 
@@ -56,10 +58,11 @@ void scenario_append_title(struct buffer *out, const struct scenario *scenario,
 
 void scenario_append_json(struct buffer *out, const struct scenario *scenario,
                           const struct config *config, uint64_t seed) {
-    buffer_append(out, SLICE("\"scenario\":"));
-    buffer_append_json_string(out, slice_of(scenario->name));
-    buffer_printf(out, ",\"seed\":%" PRIu64 ",\"agents\":%" PRId64 ",\"seconds\":%g,\"keys\":%zu",
-                  seed, scenario->agents, (double)scenario->duration_ms / 1000, config->key_count);
+    json_text(out, MEMBER("scenario"), scenario->name);
+    json_whole(out, MEMBER("seed"), seed);
+    json_whole(out, MEMBER("agents"), (uint64_t)scenario->agents);
+    json_seconds_left(out, MEMBER("seconds"), scenario->duration_ms);
+    json_whole(out, MEMBER("keys"), config->key_count);
 }
 
 bool print_buffer(struct buffer *text) {

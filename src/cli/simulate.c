@@ -91,7 +91,6 @@ static void append_json_run(struct session *session, const struct scenario *scen
                             const struct config *config, uint64_t seed, const struct tally *tally) {
     buffer_printf(&session->out, "%s\n{", session->played ? "," : "{\"runs\":[");
     scenario_append_json(&session->out, scenario, config, seed);
-    buffer_append(&session->out, SLICE(","));
     figures_append_json(&session->out, tally);
     buffer_append(&session->out, SLICE("}"));
 }

@@ -1,6 +1,7 @@
 #include "rehearsal/figures.h"
 
-#include <inttypes.h>
+#include "base/json.h"
+
 #include <math.h>
 
 static const struct column {
@@ -89,20 +90,20 @@ void figures_append_row(struct buffer *out, int width, const char *label, struct
 void figures_append_json(struct buffer *out, const struct tally *tally) {
     struct figures figures = figures_of(tally);
     for (size_t i = 0; i < FIGURE_COUNT; i++) {
-        buffer_printf(out, "\"%s\":", COLUMNS[i].json_name);
+        json_name(out, COLUMNS[i].json_name);
         if (isnan(figures.values[i]))
-            buffer_append(out, SLICE("null,"));
+            json_nothing(out, ELEMENT);
         else
-            buffer_printf(out, "%.*f,", COLUMNS[i].decimals ? 3 : 0, figures.values[i]);
+            buffer_printf(out, "%.*f", COLUMNS[i].decimals ? 3 : 0, figures.values[i]);
     }
-    buffer_printf(out, "\"ceiling_calls\":%" PRId64 ",\"calls_refused\":%" PRId64 ",\"exits\":{",
-                  tally->ceiling, tally->calls_refused);
-    const char *comma = "";
+    json_whole(out, MEMBER("ceiling_calls"), (uint64_t)tally->ceiling);
+    json_whole(out, MEMBER("calls_refused"), (uint64_t)tally->calls_refused);
+    json_open(out, MEMBER("exits"), '{');
     for (enum kl_exit exit = 0; (int)exit < KL_EXIT_COUNT; exit++) {
         if (tally->exits[exit] == 0)
             continue;
-        buffer_printf(out, "%s\"%s\":%" PRId64, comma, kl_exit_name(exit), tally->exits[exit]);
-        comma = ",";
+        json_name(out, kl_exit_name(exit));
+        json_whole(out, ELEMENT, (uint64_t)tally->exits[exit]);
     }
-    buffer_append(out, SLICE("}"));
+    json_close(out, '}');
 }

@@ -82,6 +82,8 @@ struct scenario {
     int64_t agents;
     int64_t calls_per_turn;
     int64_t pause_ms;
+    // After a lost turn. Without it one agent on an invalid key would lose ten turns a second.
+    int64_t restart_ms;
     int64_t prompt_kib;
     int64_t growth_kib;
     enum delivery delivery;

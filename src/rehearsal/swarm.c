@@ -39,11 +39,12 @@ static void begin_turn(struct agent *agent) {
 
 static void begin_call(struct timer *timer);
 
-static void end_call(struct agent *agent) {
+static void end_call(struct agent *agent, int64_t pause_ms) {
     struct swarm *swarm = agent->swarm;
     int64_t now_ms = swarm->timeline->now_ms;
     swarm->tally->longest_call_ms = MAX(swarm->tally->longest_call_ms, now_ms - agent->asked_ms);
-    timeline_set(swarm->timeline, &agent->timer, now_ms + swarm->scenario->pause_ms, begin_call);
+    int64_t next_ms = MIN(now_ms + pause_ms, swarm->scenario->duration_ms);
+    timeline_set(swarm->timeline, &agent->timer, next_ms, begin_call);
 }
 
 // The turn is dropped, but not lost: that was the agent's own choice.
@@ -53,7 +54,7 @@ static void give_up(struct timer *timer) {
     agent->is_asking = false;
     swarm->tally->exits[KL_EXIT_CLIENT_GONE]++;
     begin_turn(agent);
-    end_call(agent);
+    end_call(agent, swarm->scenario->pause_ms);
     swarm->carrier.cancel(swarm->carrier.context, agent->prompt.agent);
 }
 
@@ -95,7 +96,7 @@ static void finish_call(struct agent *agent) {
         tally->turns_finished++;
         begin_turn(agent);
     }
-    end_call(agent);
+    end_call(agent, swarm->scenario->pause_ms);
 }
 
 static bool is_retryable(int status) {
@@ -121,7 +122,7 @@ void swarm_answer(struct swarm *swarm, size_t number, struct answer answer) {
     } else {
         swarm->tally->turns_lost++;
         begin_turn(agent);
-        end_call(agent);
+        end_call(agent, swarm->scenario->restart_ms);
     }
 }
 
@@ -149,7 +150,7 @@ struct swarm *swarm_new(const struct scenario *scenario, uint64_t seed, struct t
         cast_agent(scenario, i, agent);
         begin_turn(agent);
         int64_t start_ms = timeline->now_ms + random_between(&agent->random, 0, scenario->pause_ms);
-        timeline_set(timeline, &agent->timer, start_ms, begin_call);
+        timeline_set(timeline, &agent->timer, MIN(start_ms, scenario->duration_ms), begin_call);
     }
     return swarm;
 }
