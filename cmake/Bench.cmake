@@ -3,3 +3,7 @@ foreach(name load provider)
   add_executable(bench_${name} EXCLUDE_FROM_ALL bench/cost/${name}.c)
   target_link_libraries(bench_${name} PRIVATE core)
 endforeach()
+
+# `swarm` plays a scenario against any gateway, for `make scenarios` and the end-to-end tests.
+add_executable(swarm bench/scenarios/swarm.c)
+target_link_libraries(swarm PRIVATE core)

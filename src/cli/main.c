@@ -2,6 +2,8 @@
 
 // In the order that --help shows.
 static const struct command *const COMMANDS[] = {
+    &DEMO_COMMAND,
+    &SIMULATE_COMMAND,
     NULL,
 };
 
