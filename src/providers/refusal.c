@@ -63,7 +63,9 @@ static int64_t wait_of(const struct reply_head *head, const struct clues *clues,
         wait_ms = wait_from_message(clues_words(clues), head->now_ms);
     if (wait_ms == UNSTATED && is_zai && kind == KL_QUOTA)
         wait_ms = wait_from_zai_stamp(clues_words(clues), head->now_ms);
-    if (wait_ms == UNSTATED && kind != KL_OVERLOAD)
+    // A short bucket's reset says nothing about an empty balance.
+    bool is_daily = kind == KL_QUOTA && head->reset_wait_ms > KL_LONGEST_REST_SECONDS * 1000;
+    if (wait_ms == UNSTATED && (kind == KL_RATE || is_daily))
         wait_ms = head->reset_wait_ms;
     return wait_ms == 0 ? 1000 : wait_ms; // a 0 is less than a second, rounded down
 }
@@ -112,11 +114,15 @@ static void add_wording(struct verdict *verdict, const struct reply_head *head, 
     verdict->body = is_inside ? slice_skip(both, words.size) : error;
 }
 
+void refusal_gather(struct clues *clues, const struct reply_head *head, slice error) {
+    clues_gather(clues, slice_take(error, MAX_ERROR_READ), head->now_ms);
+    clues->marks |= head->marks;
+    clues->minimax_code = minimax_code_of(head, clues);
+}
+
 struct verdict refusal_judge(const struct reply_head *head, slice error, struct buffer *wording) {
     struct clues clues;
-    clues_gather(&clues, slice_take(error, MAX_ERROR_READ), head->now_ms);
-    clues.marks |= head->marks;
-    clues.minimax_code = minimax_code_of(head, &clues);
+    refusal_gather(&clues, head, error);
     bool is_inside = status_promises_answer(head->status);
     int status = is_inside ? status_implied_by(&clues) : head->status;
     int zai_code = zai_code_of(head->provider, &clues);

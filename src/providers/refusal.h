@@ -1,6 +1,7 @@
 // Turns an error, in a body or an event, into a verdict.
 #pragma once
 
+#include "providers/clues.h"
 #include "providers/profile.h"
 #include "providers/verdict.h"
 
@@ -23,6 +24,9 @@ void reply_head_read(struct reply_head *head, struct headers headers,
 static inline bool status_promises_answer(int status) {
     return status >= 200 && status < 300 && status != 202;
 }
+
+// The clues of the error and of the head together.
+void refusal_gather(struct clues *clues, const struct reply_head *head, slice error);
 
 // `error` is anything that clues_gather takes. The verdict's slices point into `wording`, or into
 // `error` after an error status.
