@@ -113,7 +113,7 @@ static void add_message(struct clues *clues, slice value) {
     slice text = slice_trim(value_decode(value, decoded, sizeof decoded));
     if (clues->message.size == 0 && text.size > 0)
         clues->message = value;
-    keep_first(&clues->bracket_code, code_between(slice_take(text, 6), '[', ']'));
+    keep_first(&clues->zai_code, code_between(slice_take(text, 6), '[', ']'));
     keep_first(&clues->suffix_code, code_between(slice_skip(text, text.size - 6), '(', ')'));
     add_unquoted_words(clues, text);
 }

@@ -26,7 +26,7 @@ struct clues {
     unsigned marks;
     int inner_status; // an HTTP status given in the body; 0 for none
     int code;         // a `code` of four digits
-    int bracket_code; // "[1308][..." at the start of the message, as Z.ai has it
+    int zai_code;     // "[1308][..." at the start of the message, as Z.ai has it
     int minimax_code; // base_resp.status_code
     int suffix_code;  // "... (1008)" at the end of the message, as MiniMax has it
     int64_t wait_ms;

@@ -17,11 +17,16 @@ enum {
     // These bound the work. A conversation's first reply comes well within them.
     OPENING_MESSAGES = 16,
     OPENING_PARTS = 64,
+    // A longer text is known by its length and this much of each end. It is generous, as agents are
+    // often given the same long brief with one detail changed.
+    SAMPLE_SIZE = 32 * 1024,
 };
 
-// All of the text counts: agents are often given the same long brief with one detail changed.
 static uint64_t hash_more(uint64_t hash, slice text) {
-    return mix64(hash + XXH3_64bits(text.data, text.size));
+    slice head = slice_take(text, SAMPLE_SIZE);
+    slice tail = slice_skip(text, text.size - MIN(text.size - head.size, SAMPLE_SIZE));
+    hash = mix64(hash + text.size + XXH3_64bits(head.data, head.size));
+    return tail.size ? mix64(hash + XXH3_64bits(tail.data, tail.size)) : hash;
 }
 
 uint64_t name_of(slice text) {

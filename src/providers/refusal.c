@@ -1,4 +1,4 @@
-// An error is decided by Z.ai's code, else by the first sign that holds, else by its status.
+// An error is decided by Z.ai's limit code, else by the first sign that holds, else by its status.
 #include "providers/refusal.h"
 
 #include "providers/cursor.h"
@@ -29,13 +29,16 @@ void reply_head_read(struct reply_head *head, struct headers headers,
         head->marks |= MARK_NO_ALLOWANCE;
 }
 
-// 0 unless it is Z.ai's and the rules know it, which shows in the status no longer mattering.
 static int zai_code_of(enum provider provider, const struct clues *clues) {
-    int code = clues->code ? clues->code : clues->bracket_code;
+    int code = clues->code ? clues->code : clues->zai_code;
     // MiniMax uses the numbers below 1100 too, and Mistral 1300.
     bool is_unmistakable = code >= 1100 && code != 1300;
-    bool is_zai = provider == PROVIDER_ZAI || (provider == PROVIDER_GENERIC && is_unmistakable);
-    return is_zai && kl_error_kind(400, code) == kl_error_kind(500, code) ? code : 0;
+    return provider == PROVIDER_ZAI || (provider == PROVIDER_GENERIC && is_unmistakable) ? code : 0;
+}
+
+// The rules know a code if the status then makes no difference to them.
+static bool is_zai_limit(int code) {
+    return kl_error_kind(400, code) == kl_error_kind(500, code);
 }
 
 static int minimax_code_of(const struct reply_head *head, const struct clues *clues) {
@@ -56,12 +59,12 @@ static enum kl_kind spare_the_key(enum kl_kind kind, unsigned marks) {
 }
 
 // The most exact statement wins. A reset header says when a bucket is full, so it comes last.
-static int64_t wait_of(const struct reply_head *head, const struct clues *clues, bool is_zai,
+static int64_t wait_of(const struct reply_head *head, const struct clues *clues,
                        enum kl_kind kind) {
     int64_t wait_ms = head->stated_wait_ms != UNSTATED ? head->stated_wait_ms : clues->wait_ms;
     if (wait_ms == UNSTATED)
         wait_ms = wait_from_message(clues_words(clues), head->now_ms);
-    if (wait_ms == UNSTATED && is_zai && kind == KL_QUOTA)
+    if (wait_ms == UNSTATED && clues->zai_code && kind == KL_QUOTA)
         wait_ms = wait_from_zai_stamp(clues_words(clues), head->now_ms);
     // A short bucket's reset says nothing about an empty balance.
     bool is_daily = kind == KL_QUOTA && head->reset_wait_ms > KL_LONGEST_REST_SECONDS * 1000;
@@ -117,6 +120,7 @@ static void add_wording(struct verdict *verdict, const struct reply_head *head, 
 void refusal_gather(struct clues *clues, const struct reply_head *head, slice error) {
     clues_gather(clues, slice_take(error, MAX_ERROR_READ), head->now_ms);
     clues->marks |= head->marks;
+    clues->zai_code = zai_code_of(head->provider, clues);
     clues->minimax_code = minimax_code_of(head, clues);
 }
 
@@ -125,7 +129,7 @@ struct verdict refusal_judge(const struct reply_head *head, slice error, struct 
     refusal_gather(&clues, head, error);
     bool is_inside = status_promises_answer(head->status);
     int status = is_inside ? status_implied_by(&clues) : head->status;
-    int zai_code = zai_code_of(head->provider, &clues);
+    int zai_code = is_zai_limit(clues.zai_code) ? clues.zai_code : 0;
     const struct sign *sign = zai_code ? NULL : sign_find(head->provider, status, &clues);
     // An error with no status, or with one that is neither error nor answer, is a server's fault.
     enum kl_kind kind = sign ? sign->kind : kl_error_kind(status < 300 ? 500 : status, zai_code);
@@ -133,11 +137,11 @@ struct verdict refusal_judge(const struct reply_head *head, slice error, struct 
     struct verdict verdict = {.kind = spare_the_key(kind, clues.marks), .wait_ms = UNSTATED};
     verdict.unexplained_403 = verdict.kind == KL_AUTH && status == 403 && !sign && !zai_code;
     verdict.status = !is_inside || (status >= 400 && status < 500) ? status : 400;
-    name_cause(&verdict, head->status, zai_code, sign);
+    name_cause(&verdict, head->status, sign ? sign->zai_code : zai_code, sign);
     if (blames_caller(kind))
         add_wording(&verdict, head, error, clues.message, wording);
     else if (kind != KL_AUTH && kind != KL_MODEL && !(sign && sign->wait_misleads))
-        verdict.wait_ms = wait_of(head, &clues, zai_code != 0, verdict.kind);
+        verdict.wait_ms = wait_of(head, &clues, verdict.kind);
     return verdict;
 }
 

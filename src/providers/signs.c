@@ -1,5 +1,5 @@
-// One row for each sign; the first that holds decides, so the order matters. Z.ai's codes and bare
-// statuses are not here: kl_error_kind has those.
+// One row for each sign; the first that holds decides, so the order matters. Z.ai's limit codes and
+// bare statuses are not here: kl_error_kind has those.
 //
 // A phrase that closes a key is tied to the statuses that it is known under, since a false match
 // would close every key that one request passes through.
@@ -59,6 +59,37 @@ const struct sign signs[] = {
     // These complaints repeat the caller's field names unquoted, so no later phrase may match.
     {KL_REQUEST, ON(S400), .phrase = "extra inputs are not permitted"},
     {KL_REQUEST, ON(S400), .phrase = "unrecognized request argument"},
+
+    {KL_AUTH, .zai_code = 1000},
+    {KL_AUTH, .zai_code = 1001},
+    {KL_AUTH, .zai_code = 1002},
+    {KL_AUTH, .zai_code = 1003},
+    {KL_AUTH, .zai_code = 1004},
+    {KL_AUTH, .zai_code = 1005},
+    {KL_AUTH, .zai_code = 1110},
+    {KL_AUTH, .zai_code = 1111},
+    {KL_AUTH, .zai_code = 1112},
+    {KL_AUTH, .zai_code = 1121},
+    {KL_OVERLOAD, .zai_code = 1100},
+    {KL_OVERLOAD, .zai_code = 1120},
+    {KL_OVERLOAD, .zai_code = 1200},
+    {KL_OVERLOAD, .zai_code = 1230},
+    {KL_OVERLOAD, .zai_code = 1234},
+    {KL_REQUEST, .zai_code = 1210},
+    {KL_REQUEST, .zai_code = 1212},
+    {KL_REQUEST, .zai_code = 1213},
+    {KL_REQUEST, .zai_code = 1214},
+    {KL_REQUEST, .zai_code = 1215},
+    {KL_REQUEST, .zai_code = 1222},
+    {KL_REQUEST, .zai_code = 1231},
+    {KL_REQUEST, .zai_code = 1300},
+    {KL_REQUEST, .zai_code = 1301},
+    {KL_MODEL, .zai_code = 1211},
+    {KL_MODEL, .zai_code = 1220},
+    {KL_MODEL, .zai_code = 1221},
+    {KL_CONTEXT, .zai_code = 1261},
+    {KL_RATE, .zai_code = 1303},
+    {KL_QUOTA, .zai_code = 1304},
 
     {KL_OVERLOAD, .minimax_code = 1000},
     {KL_OVERLOAD, .minimax_code = 1001},
@@ -226,6 +257,7 @@ static bool holds(const struct sign *sign, enum provider provider, int status,
     return (!sign->providers || sign->providers & 1U << provider) &&
            (!sign->statuses || sign->statuses & status_bit(status)) &&
            (!sign->mark || sign->mark & clues->marks) &&
+           (!sign->zai_code || sign->zai_code == clues->zai_code) &&
            (!sign->minimax_code || sign->minimax_code == clues->minimax_code) &&
            (!sign->name || has_name(clues, sign->name)) &&
            has_phrase(clues_words(clues), slice_of(sign->phrase));

@@ -12,6 +12,7 @@ struct sign {
     unsigned statuses;  // a bit for each of a few
     const char *name;   // a whole code, type or reason, in any case; after a '*', part of one
     const char *phrase; // part of a message, in lower case; '*' stands for any text
+    int zai_code;
     int minimax_code;
     unsigned mark;
     bool wait_misleads; // the reply's wait is not the time until the limit resets

@@ -1,6 +1,7 @@
 // Durations and dates. Numbers are read as doubles, so that a huge one is cut, not wrapped.
 #include "providers/times.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <time.h>
 
@@ -83,10 +84,12 @@ static int64_t take_duration(slice *text) {
     return bounded(total);
 }
 
-// Consumes a date in strptime's `format`, and gives it in milliseconds since 1970.
+// Consumes a date in strptime's `format`, whose words are in capitals, and gives it in milliseconds
+// since 1970.
 static bool take_date(slice *text, const char *format, double *moment) {
-    char copy[LONGEST_DATE + 1];
-    snprintf(copy, sizeof copy, "%.*s", SLICE_ARGS(slice_take(*text, LONGEST_DATE)));
+    char copy[LONGEST_DATE + 1] = {0};
+    for (size_t i = 0; i < MIN(text->size, LONGEST_DATE); i++)
+        copy[i] = (char)toupper((unsigned char)text->data[i]);
     struct tm fields = {0};
     const char *rest = strptime(copy, format, &fields);
     if (!rest)
@@ -128,6 +131,8 @@ static int64_t wait_from_number(double number, int64_t now_ms) {
 
 int64_t wait_from_value(slice value, int64_t now_ms) {
     value = slice_trim(value);
+    if (value.size == 0)
+        return UNSTATED;
     slice rest = value;
     double number;
     if (take_number(&rest, &number) && rest.size == 0)
@@ -152,7 +157,7 @@ int64_t wait_from_headers(struct headers headers, int64_t now_ms) {
 static int64_t wait_at_start(slice text, int64_t now_ms) {
     double moment;
     slice rest = text;
-    if (take_date(&rest, "%Y-%m-%d at %H:%M UTC", &moment) || take_rfc3339_date(&rest, &moment))
+    if (take_date(&rest, "%Y-%m-%d AT %H:%M UTC", &moment) || take_rfc3339_date(&rest, &moment))
         return bounded(moment - (double)now_ms);
     return take_duration(&text);
 }
