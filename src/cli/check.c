@@ -40,7 +40,8 @@ static void write_url(struct buffer *out, slice place, const struct endpoint *en
     json_slice(out, place, buffer_slice(&text));
 }
 
-static void write_key(struct buffer *out, const struct key_config *key, const struct probe_result *result) {
+static void write_key(struct buffer *out, const struct key_config *key,
+                      const struct probe_result *result) {
     json_open(out, ELEMENT, '{');
     json_whole(out, MEMBER("index"), key->index);
     json_whole(out, MEMBER("position"), key->position);
@@ -52,7 +53,8 @@ static void write_key(struct buffer *out, const struct key_config *key, const st
     json_close(out, '}');
 }
 
-static void write_pool(struct buffer *out, const struct pool_config *pool, const struct probe_result *results) {
+static void write_pool(struct buffer *out, const struct pool_config *pool,
+                       const struct probe_result *results) {
     json_open(out, ELEMENT, '{');
     json_whole(out, MEMBER("pool"), pool->number);
     json_text(out, MEMBER("provider"), provider_name(pool->provider));
@@ -83,7 +85,8 @@ static void write_problem(struct buffer *out, const struct problem *problem) {
     json_close(out, '}');
 }
 
-static void write_report(struct buffer *out, const struct config *config, const struct probe_result *results) {
+static void write_report(struct buffer *out, const struct config *config,
+                         const struct probe_result *results) {
     json_open(out, ELEMENT, '{');
     json_open(out, MEMBER("capacity"), '{');
     json_whole(out, MEMBER("credentials"), config->capacity.credentials);
@@ -91,7 +94,8 @@ static void write_report(struct buffer *out, const struct config *config, const 
     json_whole(out, MEMBER("effective"), config->capacity.effective);
     json_close(out, '}');
     json_open(out, MEMBER("pools"), '[');
-    for (const struct pool_config *pool = config->pools; pool < config->pools + config->pool_count; pool++)
+    for (const struct pool_config *pool = config->pools; pool < config->pools + config->pool_count;
+         pool++)
         write_pool(out, pool, results ? results + (pool->keys - config->keys) : NULL);
     json_close(out, ']');
     json_open(out, MEMBER("problems"), '[');
@@ -123,9 +127,11 @@ static bool print_settings(const struct config *config) {
         settings_print_problem(&config->problems[i], stdout);
     if (config->problem_count)
         printf("%zu problem%s. `keylane serve` would %s.\n", config->problem_count,
-               config->problem_count == 1 ? "" : "s", config->fatal ? "not start" : "start all the same");
+               config->problem_count == 1 ? "" : "s",
+               config->fatal ? "not start" : "start all the same");
     else
-        printf("%sNo problems in the settings.%s\n", colour(stdout, COLOUR_GREEN), colour(stdout, COLOUR_RESET));
+        printf("%sNo problems in the settings.%s\n", colour(stdout, COLOUR_GREEN),
+               colour(stdout, COLOUR_RESET));
     return true;
 }
 
@@ -135,9 +141,12 @@ static void print_probe(const struct config *config, const struct probe_result *
     for (size_t i = 0; i < config->key_count; i++) {
         const struct key_config *key = &config->keys[i];
         enum probe_outcome outcome = results[i].outcome;
-        enum colour tint = probe_is_trouble(outcome) ? COLOUR_RED : outcome == PROBE_GOOD ? COLOUR_GREEN : COLOUR_YELLOW;
-        printf("pool %u, key %u/%zu, %s: %s%s%s", key->pool->number, key->position + 1, key->pool->key_count,
-               key->variable, colour(stdout, tint), OUTCOMES[outcome].words, colour(stdout, COLOUR_RESET));
+        enum colour tint = probe_is_trouble(outcome) ? COLOUR_RED
+                           : outcome == PROBE_GOOD   ? COLOUR_GREEN
+                                                     : COLOUR_YELLOW;
+        printf("pool %u, key %u/%zu, %s: %s%s%s", key->pool->number, key->position + 1,
+               key->pool->key_count, key->variable, colour(stdout, tint), OUTCOMES[outcome].words,
+               colour(stdout, COLOUR_RESET));
         printf(results[i].cause[0] ? " (%s)\n" : "%s\n", results[i].cause);
         counts[outcome]++;
     }
@@ -186,8 +195,9 @@ static const struct command_option OPTIONS[] = {
 const struct command CHECK_COMMAND = {
     .name = "check",
     .summary = "Show the pools, their capacity and every problem in the settings",
-    .description = "Dials nothing unless --probe is given. Exits with 1 on any problem, and on any\n"
-                   "key that --probe could not use.",
+    .description =
+        "Dials nothing unless --probe is given. Exits with 1 on any problem, and on any\n"
+        "key that --probe could not use.",
     .options = OPTIONS,
     .run = run,
 };

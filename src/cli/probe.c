@@ -85,7 +85,8 @@ static void judge(struct caller *caller, bool is_whole) {
 static void on_head(void *user, int status, struct headers headers) {
     struct caller *caller = user;
     caller->status = status;
-    reply_start(&caller->reply, caller->pool->provider, api_to_ask(caller->pool), false, status, headers, clock_wall_ms());
+    reply_start(&caller->reply, caller->pool->provider, api_to_ask(caller->pool), false, status,
+                headers, clock_wall_ms());
 }
 
 static void on_data(void *user, slice data, bool is_last) {
@@ -120,7 +121,8 @@ static void append_prompt(struct buffer *out, const struct pool_config *pool, co
 // The list of models is a sibling of the API's own path.
 static void append_models_target(struct buffer *out, const struct url *url, enum api api) {
     slice path = url->path, ending = slice_of(api_endpoint(api));
-    buffer_append(out, slice_take(path, path.size - (slice_ends_with(path, ending) ? ending.size : 0)));
+    buffer_append(out,
+                  slice_take(path, path.size - (slice_ends_with(path, ending) ? ending.size : 0)));
     buffer_append(out, SLICE("/models"));
     buffer_append(out, url->query);
 }
@@ -132,7 +134,8 @@ static struct http_call *start_call(struct caller *caller) {
     const char *model = model_to_ask(pool);
     const struct url *url = &pool->endpoints[api_to_ask(pool)].url;
     SCOPED_BUFFER(lines);
-    provider_append_headers(&lines, pool->provider, api_to_ask(pool), caller->key->secret, (struct headers){0});
+    provider_append_headers(&lines, pool->provider, api_to_ask(pool), caller->key->secret,
+                            (struct headers){0});
     buffer_clear(&caller->request);
     if (model)
         append_prompt(&caller->request, pool, model);
@@ -173,7 +176,8 @@ static void try_next_key(uv_timer_t *timer) {
     buffer_clear(&caller->body);
     caller->call = start_call(caller);
     if (caller->call)
-        uv_timer_start(timer, on_timeout, (uint64_t)MIN(PATIENCE_MS, 2 * config->settings.stall_ms), 0);
+        uv_timer_start(timer, on_timeout, (uint64_t)MIN(PATIENCE_MS, 2 * config->settings.stall_ms),
+                       0);
     else
         conclude(caller, PROBE_UNANSWERED, "out of memory");
 }
@@ -181,10 +185,12 @@ static void try_next_key(uv_timer_t *timer) {
 // Returns why the calls could not start, or NULL.
 static const char *start_callers(struct probe *probe, struct caller *callers) {
     const struct settings *settings = &probe->config->settings;
-    probe->client = http_client_new(&probe->loop, &(struct http_client_options){.trusted = settings->trusted_file});
+    probe->client = http_client_new(
+        &probe->loop, &(struct http_client_options){.trusted = settings->trusted_file});
     if (!probe->client || !probe->results || !callers)
         return "out of memory";
-    const char *fault = http_client_set_proxy(probe->client, slice_of(settings->https_proxy_text), slice_of(settings->no_proxy));
+    const char *fault = http_client_set_proxy(probe->client, slice_of(settings->https_proxy_text),
+                                              slice_of(settings->no_proxy));
     for (size_t i = 0; !fault && i < probe->config->pool_count * CALLS_PER_POOL; i++) {
         callers[i] = (struct caller){probe, &probe->config->pools[i / CALLS_PER_POOL]};
         uv_timer_init(&probe->loop, &callers[i].timer);

@@ -6,7 +6,7 @@
 
 enum probe_outcome {
     PROBE_GOOD,
-    PROBE_ACCEPTED, // the pool names no model, so only its list of models was asked for
+    PROBE_ACCEPTED,     // the pool names no model, so only its list of models was asked for
     PROBE_RATE_LIMITED, // the last that is no trouble
     PROBE_OUT_OF_QUOTA,
     PROBE_INVALID,
