@@ -1,5 +1,5 @@
 // `keylane check`: the pools, their capacity and every problem, for a person or as JSON.
-#include "admin/json.h"
+#include "base/json.h"
 #include "cli/probe.h"
 #include "cli/settings.h"
 #include "cli/terminal.h"

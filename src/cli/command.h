@@ -71,3 +71,4 @@ int command_dispatch(const struct command *const *commands, int argc, char **arg
 // Each is defined in the file of its name.
 extern const struct command DEMO_COMMAND;
 extern const struct command SIMULATE_COMMAND;
+extern const struct command CHECK_COMMAND;

@@ -120,7 +120,7 @@ static void append_prompt(struct buffer *out, const struct pool_config *pool, co
 
 // The list of models is a sibling of the API's own path.
 static void append_models_target(struct buffer *out, const struct url *url, enum api api) {
-    slice path = url->path, ending = slice_of(api_endpoint(api));
+    slice path = url->path, ending = api_endpoint(api);
     buffer_append(out,
                   slice_take(path, path.size - (slice_ends_with(path, ending) ? ending.size : 0)));
     buffer_append(out, SLICE("/models"));
