@@ -94,7 +94,9 @@ test("check names every problem in one run, and exits with 1", async () => {
 test("every setting is in the manual and in the example file, which is right", async () => {
   const [manual, example] = [read("docs/settings.md"), read(".env.example")];
   const source = read("src/config/settings.c") + read("src/config/drafts.c");
-  const names = [...source.matchAll(/(?:TAKE\(|PREFIX |\] = )"([A-Z_]+)"/g)].map((match) => match[1]);
+  const names = [...source.matchAll(/(?:TAKE\(|PREFIX |\] = )"([A-Z_]+)"/g)].map(
+    (match) => match[1],
+  );
   assert.ok(names.length > 30);
   for (const name of names) {
     assert.match(manual, new RegExp(`\`(KEYLANE_)?${name}\``));
