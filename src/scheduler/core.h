@@ -205,6 +205,7 @@ struct line {
     struct list waiting_link;
     struct queue fresh;    // All alike: if the first cannot start, none can.
     struct queue retrying; // Each has its own keys to avoid.
+    struct queue spare;    // Of the fresh, those that are not next in line at a home of their own.
     int waiting;
     int tickets;
     int turn; // The route of the last ordinary pick.
@@ -251,8 +252,10 @@ struct call {
 };
 
 struct kl_ticket {
-    struct list link; // On a queue, or among the scheduler's paused, actions or running.
-    struct list home_link;
+    struct list link;      // On a queue, or among the scheduler's paused, actions or running.
+    struct list home_link; // In its home's `homed`, or the scheduler's `pinned`.
+    struct list *homed;    // That list of its home's.
+    struct list spare_link;
     struct line *line; // NULL for a call in flight since before the last kl_configure().
     struct kl_request request;
     uint64_t serial;

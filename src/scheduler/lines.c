@@ -163,6 +163,7 @@ static struct line *create_line(struct kl_scheduler *scheduler, const struct kl_
     list_init(&line->waiting_link);
     queue_init(&line->fresh);
     queue_init(&line->retrying);
+    queue_init(&line->spare);
     list_push_front(&scheduler->lines, &line->link);
     scheduler->line_count++;
     for (int pool = 0; pool < scheduler->pool_count; pool++)

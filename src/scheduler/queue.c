@@ -43,9 +43,22 @@ static void wait_in_line(struct kl_scheduler *scheduler, struct kl_ticket *ticke
     struct line *line = ticket->line;
     enum kl_priority priority = ticket->request.priority;
     insert(&(ticket->attempts ? &line->retrying : &line->fresh)->by_priority[priority], ticket);
-    struct key *home = ticket->attempts ? NULL : kl_key_find(scheduler, ticket->home.identity);
-    if (home && home->pool)
-        list_push_back(&home->homed.by_priority[priority], &ticket->home_link);
+    if (ticket->attempts)
+        return;
+    struct key *home = kl_key_find(scheduler, ticket->home.identity);
+    ticket->homed = home && home->pool ? &home->homed.by_priority[priority] : NULL;
+    if (!ticket->homed || !list_is_empty(ticket->homed))
+        list_push_back(&line->spare.by_priority[priority], &ticket->spare_link);
+    if (ticket->homed)
+        list_push_back(ticket->homed, &ticket->home_link);
+}
+
+static void leave_home(struct kl_ticket *ticket) {
+    list_remove(&ticket->home_link);
+    list_remove(&ticket->spare_link);
+    if (ticket->homed && !list_is_empty(ticket->homed))
+        list_remove(&CONTAINER_OF(ticket->homed->next, struct kl_ticket, home_link)->spare_link);
+    ticket->homed = NULL;
 }
 
 static void set_timer(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
@@ -81,7 +94,7 @@ void kl_leave_queue(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
     if (!ticket->waiting)
         return;
     ticket->waiting = false;
-    list_remove(&ticket->home_link);
+    leave_home(ticket);
     kl_timer_set(&scheduler->ticket_timers, &ticket->timer, KL_NEVER);
     if (--scheduler->waiting[ticket->request.priority] == 0)
         scheduler->passed_over[ticket->request.priority] = 0;
@@ -188,18 +201,27 @@ static struct turn next_turn(struct kl_scheduler *scheduler) {
     return turn;
 }
 
-// The lane that `turn` would take goes to a waiter whose prompt that key has cached, if there is
-// one.
-static struct turn prefer_home(struct kl_scheduler *scheduler, struct turn turn) {
-    const struct key *key = turn.choice.slot->key;
-    const struct list *homed = &key->homed.by_priority[turn.ticket->request.priority];
-    if (list_is_empty(homed) || turn.choice.pick == PICK_HOME || turn.ticket->request.pinned_key)
+// A lane is best spent on a waiter whose prompt the key has cached. Failing that, on one that has
+// no cache to lose, or is unlikely to get it: that leaves a waiter at as many homes as possible.
+static struct kl_ticket *best_for_cache(struct turn turn) {
+    enum kl_priority priority = turn.ticket->request.priority;
+    const struct list *homed = &turn.choice.slot->key->homed.by_priority[priority];
+    const struct list *spare = &turn.ticket->line->spare.by_priority[priority];
+    if (turn.choice.pick == PICK_HOME || turn.ticket->attempts || turn.ticket->request.pinned_key)
+        return turn.ticket;
+    if (!list_is_empty(homed))
+        return CONTAINER_OF(homed->next, struct kl_ticket, home_link);
+    return list_is_empty(spare) ? turn.ticket
+                                : CONTAINER_OF(spare->next, struct kl_ticket, spare_link);
+}
+
+static struct turn prefer_cache(struct kl_scheduler *scheduler, struct turn turn) {
+    struct kl_ticket *better = best_for_cache(turn);
+    if (better == turn.ticket ||
+        better->arrived_at - turn.ticket->arrived_at > PATIENCE_CALLS * scheduler->call_ms)
         return turn;
-    struct kl_ticket *native = CONTAINER_OF(homed->next, struct kl_ticket, home_link);
-    if (native->arrived_at - turn.ticket->arrived_at > PATIENCE_CALLS * scheduler->call_ms)
-        return turn;
-    struct choice choice = kl_choose(scheduler, native);
-    return choice.verdict == CHOICE_START ? (struct turn){native, choice} : turn;
+    struct choice choice = kl_choose(scheduler, better);
+    return choice.verdict == CHOICE_START ? (struct turn){better, choice} : turn;
 }
 
 // Gateways cannot count each other's passes, so between them a priority is a head start in time.
@@ -225,7 +247,7 @@ void kl_dispatch(struct kl_scheduler *scheduler) {
         if (!turn.ticket)
             break;
         if (turn.choice.verdict == CHOICE_START) {
-            turn = prefer_home(scheduler, turn);
+            turn = prefer_cache(scheduler, turn);
             count_passes(scheduler, turn.ticket->request.priority);
         }
         carry_out(scheduler, turn.ticket, turn.choice);

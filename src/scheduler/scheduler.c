@@ -83,6 +83,7 @@ static struct kl_ticket *create_ticket(struct kl_scheduler *scheduler,
     ticket->request.model = memcpy(ticket->name, request->model, name_size);
     list_init(&ticket->link);
     list_init(&ticket->home_link);
+    list_init(&ticket->spare_link);
     return ticket;
 }
 
