@@ -3,7 +3,11 @@
 #include "scheduler/parts.h"
 
 enum {
-    CALL_MEAN_WEIGHT = 8
+    CALL_MEAN_WEIGHT = 8,
+    // A lane stays warm for this part of a call's time, which bounds what waiting for its
+    // conversation can cost.
+    WARM_DIVISOR = 20,
+    LONGEST_WARM_MS = 250,
 };
 
 static void note_pick(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
@@ -32,6 +36,7 @@ void kl_start_call(struct kl_scheduler *scheduler, struct kl_ticket *ticket, str
                                  .pick = choice.pick};
     ticket->attempts++;
     note_pick(scheduler, ticket, choice);
+    slot->warm_until = 0;
     slot->in_flight++;
     slot->key->in_flight++;
     scheduler->in_flight++;
@@ -144,6 +149,9 @@ static void learn_from_success(struct kl_scheduler *scheduler, struct kl_ticket 
     if (!ticket->call.output)
         accept(scheduler, ticket);
     kl_rests_on_success(scheduler, &ticket->call);
+    if (ticket->request.conversation)
+        ticket->call.slot->warm_until =
+            scheduler->now + MIN(scheduler->call_ms / WARM_DIVISOR, LONGEST_WARM_MS);
     int64_t call_ms = scheduler->now - ticket->call.started_at;
     scheduler->call_ms +=
         (call_ms - scheduler->call_ms) / (scheduler->call_ms ? CALL_MEAN_WEIGHT : 1);

@@ -219,7 +219,7 @@ static struct survey look_round(struct survey survey) {
 static bool home_is_free(const struct survey *survey) {
     return survey->home_route && !survey->home->hidden &&
            survey->home_route->pool->settings.tier == survey->best.tier &&
-           survey->home->standing.level <= LEVEL_LAST_FREE;
+           survey->home->standing.level <= LEVEL_WARM;
 }
 
 // A trial is for a request that has nothing better to do, or nothing to lose: no warm cache, and

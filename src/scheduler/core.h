@@ -128,6 +128,7 @@ struct slot {
     int in_flight;
     int unheard; // Calls in flight whose reply has not begun.
     int strikes;
+    int64_t warm_until;
     struct rest rest; // Rate, overload or model.
     struct timer timer;
     struct limits limits;

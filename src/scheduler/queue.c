@@ -121,6 +121,12 @@ static void carry_out(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
 
 void kl_place(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
     struct choice choice = kl_choose(scheduler, ticket);
+    // Who gets a warm lane is for the queue to say.
+    if (choice.verdict == CHOICE_START && choice.slot->standing.level == LEVEL_WARM &&
+        choice.pick != PICK_HOME && !ticket->attempts && !ticket->request.pinned_key) {
+        choice.verdict = CHOICE_WAIT;
+        scheduler->stirred = true;
+    }
     if (ticket->waiting && !ticket->paused && choice.verdict == CHOICE_WAIT)
         set_timer(scheduler, ticket); // It keeps its place.
     else
@@ -167,40 +173,6 @@ static bool goes_before(const struct kl_scheduler *scheduler, const struct kl_ti
     return lead ? lead > 0 : one->serial < other->serial;
 }
 
-// Gives the turn to the first of `most` waiters that goes before its holder and need not wait.
-static void look_at(struct kl_scheduler *scheduler, struct queue *queue, int most,
-                    struct turn *turn) {
-    for (int urgency = 0; urgency < PRIORITIES; urgency++) {
-        int looks = most;
-        LIST_EACH (link, &queue->by_priority[by_urgency[urgency]]) {
-            struct kl_ticket *ticket = TICKET_OF(link);
-            if (!looks-- || (turn->ticket && !goes_before(scheduler, ticket, turn->ticket)))
-                break;
-            struct choice choice = kl_choose(scheduler, ticket);
-            if (choice.verdict != CHOICE_WAIT) {
-                *turn = (struct turn){ticket, choice};
-                break;
-            }
-        }
-    }
-}
-
-static struct turn next_turn(struct kl_scheduler *scheduler) {
-    struct turn turn = {0};
-    LIST_EACH (link, &scheduler->stirred_keys) {
-        look_at(scheduler, &CONTAINER_OF(link, struct key, stirred_link)->pinned, LOOKED_AT, &turn);
-        if (turn.ticket)
-            break;
-        list_remove(link);
-    }
-    LIST_EACH (link, &scheduler->waiting_lines) {
-        struct line *line = CONTAINER_OF(link, struct line, waiting_link);
-        look_at(scheduler, &line->retrying, LOOKED_AT, &turn);
-        look_at(scheduler, &line->fresh, 1, &turn);
-    }
-    return turn;
-}
-
 // A lane is best spent on a waiter whose prompt the key has cached. Failing that, on one that has
 // no cache to lose, or is unlikely to get it: that leaves a waiter at as many homes as possible.
 static struct kl_ticket *best_for_cache(struct turn turn) {
@@ -222,6 +194,53 @@ static struct turn prefer_cache(struct kl_scheduler *scheduler, struct turn turn
         return turn;
     struct choice choice = kl_choose(scheduler, better);
     return choice.verdict == CHOICE_START ? (struct turn){better, choice} : turn;
+}
+
+// With barely more conversations than lanes, each that takes another's warm lane turns that one out
+// in its turn, and no cache survives. So one that is next at its own home holds back for a moment.
+static bool holds_back(const struct kl_scheduler *scheduler, struct turn turn) {
+    const struct kl_ticket *ticket = turn.ticket;
+    return turn.choice.verdict == CHOICE_START && turn.choice.pick != PICK_HOME &&
+           turn.choice.slot->standing.level == LEVEL_WARM && ticket->homed &&
+           list_is_empty(&ticket->spare_link) && ticket->request.priority != KL_PRIORITY_HIGH &&
+           scheduler->now < wait_deadline(scheduler, ticket) &&
+           scheduler->now - ticket->arrived_at < PATIENCE_CALLS * scheduler->call_ms;
+}
+
+// Gives the turn to the first of `most` waiters that goes before its holder and need not wait.
+static void look_at(struct kl_scheduler *scheduler, struct queue *queue, int most,
+                    struct turn *turn) {
+    for (int urgency = 0; urgency < PRIORITIES; urgency++) {
+        int looks = most;
+        LIST_EACH (link, &queue->by_priority[by_urgency[urgency]]) {
+            struct kl_ticket *ticket = TICKET_OF(link);
+            if (!looks-- || (turn->ticket && !goes_before(scheduler, ticket, turn->ticket)))
+                break;
+            struct turn next = {ticket, kl_choose(scheduler, ticket)};
+            if (next.choice.verdict == CHOICE_START)
+                next = prefer_cache(scheduler, next);
+            if (next.choice.verdict != CHOICE_WAIT && !holds_back(scheduler, next)) {
+                *turn = next;
+                break;
+            }
+        }
+    }
+}
+
+static struct turn next_turn(struct kl_scheduler *scheduler) {
+    struct turn turn = {0};
+    LIST_EACH (link, &scheduler->stirred_keys) {
+        look_at(scheduler, &CONTAINER_OF(link, struct key, stirred_link)->pinned, LOOKED_AT, &turn);
+        if (turn.ticket)
+            break;
+        list_remove(link);
+    }
+    LIST_EACH (link, &scheduler->waiting_lines) {
+        struct line *line = CONTAINER_OF(link, struct line, waiting_link);
+        look_at(scheduler, &line->retrying, LOOKED_AT, &turn);
+        look_at(scheduler, &line->fresh, 1, &turn);
+    }
+    return turn;
 }
 
 // Gateways cannot count each other's passes, so between them a priority is a head start in time.
@@ -246,10 +265,8 @@ void kl_dispatch(struct kl_scheduler *scheduler) {
         struct turn turn = next_turn(scheduler);
         if (!turn.ticket)
             break;
-        if (turn.choice.verdict == CHOICE_START) {
-            turn = prefer_cache(scheduler, turn);
+        if (turn.choice.verdict == CHOICE_START)
             count_passes(scheduler, turn.ticket->request.priority);
-        }
         carry_out(scheduler, turn.ticket, turn.choice);
     }
     scheduler->stirred = false;

@@ -7,10 +7,11 @@
 #include "keylane/rules.h"
 
 enum {
-    LEVEL_LAST_FREE = 60, // Up to here the level is the key's load; busier keys share this one.
-    LEVEL_RAISE,          // Full, but it may be tried with more lanes.
-    LEVEL_RESTING,        // Has a free lane, but rests from an overload: the last choice.
-    LEVEL_NONE,           // Not to be had.
+    LEVEL_LAST_FREE = 59, // Up to here the level is the key's load; busier keys share this one.
+    LEVEL_WARM,    // Its one free lane was just left by a conversation that may be right back.
+    LEVEL_RAISE,   // Full, but it may be tried with more lanes.
+    LEVEL_RESTING, // Has a free lane, but rests from an overload: the last choice.
+    LEVEL_NONE,    // Not to be had.
 };
 
 #define LEVEL_BIT(level) ((uint64_t)1 << (level))

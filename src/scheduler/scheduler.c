@@ -94,6 +94,7 @@ static void admit(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
         return;
     }
     kl_place(scheduler, ticket);
+    kl_dispatch(scheduler);
     if (ticket->waiting && waiting_count(scheduler) > scheduler->options.queue_limit) {
         kl_leave_queue(scheduler, ticket);
         kl_end_request(scheduler, ticket, KL_EXIT_LANES_BUSY);
@@ -118,7 +119,6 @@ enum kl_admission kl_submit(struct kl_scheduler *scheduler, const struct kl_requ
     struct address home = kl_home_find(scheduler, asked.conversation);
     created->home = home.identity ? home : lease_home;
     admit(scheduler, created);
-    kl_dispatch(scheduler);
     *ticket = created;
     return KL_ADMITTED;
 }

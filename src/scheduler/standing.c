@@ -24,8 +24,12 @@ static int level_of(struct kl_scheduler *scheduler, struct slot *slot, bool rest
     if (is_before(outlook, kl_paced_until(scheduler, slot)))
         return LEVEL_NONE;
     int lanes = kl_slot_lanes(slot);
+    if (slot_load(slot) < lanes && resting)
+        return LEVEL_RESTING;
+    if (slot_load(slot) == lanes - 1 && is_before(outlook, slot->warm_until))
+        return LEVEL_WARM;
     if (slot_load(slot) < lanes)
-        return resting ? LEVEL_RESTING : MIN(key_load(key), LEVEL_LAST_FREE);
+        return MIN(key_load(key), LEVEL_LAST_FREE);
     bool may_raise = !resting && !key->contested && slot_load(slot) == lanes;
     return may_raise && !is_before(outlook, slot->limits.raise_at) ? LEVEL_RAISE : LEVEL_NONE;
 }
