@@ -89,6 +89,8 @@ static void apply(struct gateway *gateway, const struct config *config) {
     log_configure(LOG_INFO, to->log_format);
     warn_if_changed(slice_equals(slice_of(from->state_path), slice_of(to->state_path)),
                     "KEYLANE_STATE");
+    warn_if_changed(slice_equals(slice_of(from->trusted_file), slice_of(to->trusted_file)),
+                    "SSL_CERT_FILE");
     warn_if_changed(same_store(from->redis, to->redis), "KEYLANE_REDIS_URL");
     warn_if_changed(from->max_connections == to->max_connections, "KEYLANE_MAX_CONNECTIONS");
     LOG(LOG_INFO, "settings reloaded", LOG_NUMBER("pools", config->pool_count),

@@ -88,14 +88,9 @@ void gateway_bind_account(struct gateway *gateway, uint64_t name, uint64_t ident
 // ---- Settings ----
 
 static bool use_proxy(struct gateway *gateway, const struct config *config, struct buffer *error) {
-    const struct url *proxy = config->settings.https_proxy;
-    SCOPED_BUFFER(url);
-    if (proxy)
-        buffer_printf(&url, "http://%.*s%s%.*s%s%.*s", SLICE_ARGS(proxy->user),
-                      proxy->password.size ? ":" : "", SLICE_ARGS(proxy->password),
-                      proxy->user.size ? "@" : "", SLICE_ARGS(proxy->authority));
-    const char *trouble = http_client_set_proxy(gateway->client, buffer_slice(&url),
-                                                slice_of(config->settings.no_proxy));
+    const struct settings *settings = &config->settings;
+    const char *trouble = http_client_set_proxy(
+        gateway->client, slice_of(settings->https_proxy_text), slice_of(settings->no_proxy));
     if (trouble)
         buffer_printf(error, "HTTPS_PROXY %s.", trouble);
     return !trouble;
@@ -187,7 +182,8 @@ bool gateway_open(struct gateway *gateway, uv_loop_t *loop, const struct config 
     init_timer(gateway, &gateway->drain_timer);
     gateway->scheduler = kl_create();
     gateway->accounts = accounts_new();
-    gateway->client = http_client_new(loop, NULL);
+    gateway->client = http_client_new(
+        loop, &(struct http_client_options){.trusted = config->settings.trusted_file});
     if (!gateway->scheduler || !gateway->accounts || !gateway->client ||
         uv_random(NULL, NULL, &gateway->ids, sizeof gateway->ids, 0, NULL) != 0) {
         buffer_append(error, SLICE("There is not enough memory to start."));

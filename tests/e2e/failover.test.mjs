@@ -56,7 +56,10 @@ test("three refusals move the request to the other pool, with that pool's key an
 
 test("a dead provider is an overload", async (t) => {
   const dead = { url: `http://127.0.0.1:${await freePort()}/v1` };
-  const gateway = await startGateway(t, { ...pool(1, dead, 1), ...pool(2, await startProvider(t), 1) });
+  const gateway = await startGateway(t, {
+    ...pool(1, dead, 1),
+    ...pool(2, await startProvider(t), 1),
+  });
   assert.deepEqual(kindsOf(await gateway.chat()), ["overload", "ok"]);
 });
 
@@ -85,7 +88,10 @@ test("each dialect gets an overload in its own envelope", async (t) => {
   const { gateway } = await setUp(t, respond(500), 1, { KEYLANE_WAIT_SECONDS: "0.1" });
   const messages = await gateway.ask("messages");
   const body = await messages.json();
-  assert.deepEqual([messages.status, body.type, body.error.type], [529, "error", "overloaded_error"]);
+  assert.deepEqual(
+    [messages.status, body.type, body.error.type],
+    [529, "error", "overloaded_error"],
+  );
   assert.equal((await gateway.ask("responses")).status, 503);
 });
 
@@ -97,7 +103,9 @@ test("attempts stop at MAX_ATTEMPTS", async (t) => {
 
 test("the caller's own fault comes back in the provider's words, without the key", async (t) => {
   const { provider, gateway } = await setUp(t, (call) =>
-    respond(422, `{"error":{"message":"bad field for ${call.key}"}}`, { "x-request-id": call.key })(call),
+    respond(422, `{"error":{"message":"bad field for ${call.key}"}}`, { "x-request-id": call.key })(
+      call,
+    ),
   );
   const reply = await gateway.chat();
   assert.deepEqual([reply.status, exitOf(reply)], [422, "request_rejected"]);

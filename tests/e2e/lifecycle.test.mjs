@@ -30,7 +30,12 @@ function save(path, text) {
 async function fromEnvFile(t, settings) {
   const path = join(scratchFolder(), ".env");
   const write = (values) =>
-    save(path, Object.entries(values).map(([name, value]) => `${name}=${value}\n`).join(""));
+    save(
+      path,
+      Object.entries(values)
+        .map(([name, value]) => `${name}=${value}\n`)
+        .join(""),
+    );
   write({ KEYLANE_LISTEN: "127.0.0.1:0", ...settings });
   const gateway = await startGateway(t, { KEYLANE_LISTEN: "" }, ["--env-file", path]);
   const outcomes = () => gateway.stderr.match(/settings reloaded|reload refused/g) ?? [];
@@ -38,7 +43,9 @@ async function fromEnvFile(t, settings) {
     const count = outcomes().length;
     write({ KEYLANE_LISTEN: "127.0.0.1:0", ...values });
     gateway.child.kill("SIGHUP");
-    await gateway.printed(new RegExp(`(?:(?:settings reloaded|reload refused)[^]*?){${count + 1}}`));
+    await gateway.printed(
+      new RegExp(`(?:(?:settings reloaded|reload refused)[^]*?){${count + 1}}`),
+    );
     return outcomes().at(-1);
   };
   return gateway;
@@ -80,7 +87,10 @@ test("a key keeps its state through a reload, wherever it moves", async (t) => {
   await gateway.chat();
   const moved = { KEYLANE_API_KEY: secretOf(1, 1), KEYLANE_API_KEY_2: secretOf(1, 0) };
   await gateway.reload({ ...settings, ...moved });
-  assert.deepEqual((await gateway.keys()).map(({ state }) => state), ["ready", "quota"]);
+  assert.deepEqual(
+    (await gateway.keys()).map(({ state }) => state),
+    ["ready", "quota"],
+  );
 });
 
 test("broken settings are refused, and the old ones stay", async (t) => {

@@ -17,7 +17,8 @@ import {
 test("the body goes on byte for byte but for its model, without the caller's credentials", async (t) => {
   const provider = await startProvider(t);
   const gateway = await startGateway(t, pool(1, provider, 1));
-  const body = (model) => `{ "n":1.50e0,"tools":[{"model":"auto"}] ,\n"mod\\u0065l" : ${model},"x":"\\u00e9é"}`;
+  const body = (model) =>
+    `{ "n":1.50e0,"tools":[{"model":"auto"}] ,\n"mod\\u0065l" : ${model},"x":"\\u00e9é"}`;
   const headers = { authorization: "Bearer mine", "x-api-key": "mine", cookie: "mine" };
   await gateway.post("/v1/chat/completions", body('"auto"'), { headers });
   assert.equal(provider.calls[0].text, body('"model-1"'));
@@ -59,7 +60,10 @@ test("a named model is answered only by that model, and an unknown one lists the
 
   const unknown = await gateway.chat({ model: 'no"such' });
   assert.equal(unknown.status, 404);
-  assert.match((await unknown.json()).error.message, /no"such.*auto, model-1, model-2, glm-\*, smart/);
+  assert.match(
+    (await unknown.json()).error.message,
+    /no"such.*auto, model-1, model-2, glm-\*, smart/,
+  );
   const listed = (await gateway.json("/v1/models")).data.map(({ id }) => id);
   assert.deepEqual(listed, ["auto", "model-1", "model-2", "smart"]);
 });
@@ -120,18 +124,25 @@ test("each token opens its own routes", async (t) => {
   });
   const statuses = async (headers) => {
     const init = { headers: { authorization: "", ...headers } };
-    const replies = ["/healthz", "/v1/models", "/admin/keys"].map((path) => gateway.get(path, init));
+    const replies = ["/healthz", "/v1/models", "/admin/keys"].map((path) =>
+      gateway.get(path, init),
+    );
     return (await Promise.all([...replies, gateway.chat({}, init)])).map(({ status }) => status);
   };
   assert.deepEqual(await statuses({}), [200, 401, 401, 401]);
   assert.deepEqual(await statuses({ authorization: "Bearer wrong" }), [200, 401, 401, 401]);
-  assert.deepEqual(await statuses({ "x-api-key": "callers-token-0123456789" }), [200, 200, 401, 200]);
+  assert.deepEqual(
+    await statuses({ "x-api-key": "callers-token-0123456789" }),
+    [200, 200, 401, 200],
+  );
   const operator = { authorization: "Bearer operators-token-0123456789" };
   assert.deepEqual(await statuses(operator), [200, 401, 200, 401]);
 });
 
 test("a request bound to an account goes to the key that issued it", async (t) => {
-  const provider = await startProvider(t, (call, n) => answer({ text: "a", id: `resp_${n}` })(call));
+  const provider = await startProvider(t, (call, n) =>
+    answer({ text: "a", id: `resp_${n}` })(call),
+  );
   const gateway = await startGateway(t, pool(1, provider, 6));
   for (let n = 0; n < 4; n++)
     await (await gateway.ask("responses", { input: `topic ${n}`, stream: n % 2 === 1 })).text();

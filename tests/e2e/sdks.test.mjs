@@ -27,11 +27,16 @@ const double = ({ n }) => `doubled:${2 * n}`;
 const contentFor = (call) => (call.text.includes("doubled:42") ? FINAL : CALL);
 const model = (call) => answer(contentFor(call))(call);
 
-const options = (baseURL, defaultHeaders) => ({ baseURL, defaultHeaders, apiKey: "-", maxRetries: 0 });
+const options = (baseURL, defaultHeaders) => ({
+  baseURL,
+  defaultHeaders,
+  apiKey: "-",
+  maxRetries: 0,
+});
 
 async function openaiChat(url, headers) {
   const client = new OpenAI(options(`${url}/v1`, headers));
-  for (const messages = [QUESTION]; ; ) {
+  for (const messages = [QUESTION]; ;) {
     const stream = client.chat.completions.stream({ model: "auto", messages });
     const message = await stream.finalMessage();
     const call = message.tool_calls?.[0];
@@ -43,7 +48,7 @@ async function openaiChat(url, headers) {
 
 async function openaiResponses(url, headers) {
   const client = new OpenAI(options(`${url}/v1`, headers));
-  for (const input = [QUESTION]; ; ) {
+  for (const input = [QUESTION]; ;) {
     const [item] = (await client.responses.stream({ model: "auto", input }).finalResponse()).output;
     if (item.type === "message") return item.content[0].text;
     const output = double(JSON.parse(item.arguments));
@@ -53,7 +58,7 @@ async function openaiResponses(url, headers) {
 
 async function anthropic(url, headers) {
   const client = new Anthropic(options(url, headers));
-  for (const messages = [QUESTION]; ; ) {
+  for (const messages = [QUESTION]; ;) {
     const stream = client.messages.stream({ model: "auto", max_tokens: 64, messages });
     const [block] = (await stream.finalMessage()).content;
     if (block.type === "text") return block.text;
@@ -95,7 +100,8 @@ const FAULTS = {
 };
 
 // The place of the first event that is output, and of the one that completes the answer.
-const isOutput = (text) => /tool_calls":|tool_use"|"function_call"|"content":"It|_delta|\.delta/.test(text);
+const isOutput = (text) =>
+  /tool_calls":|tool_use"|"function_call"|"content":"It|_delta|\.delta/.test(text);
 const isEnding = (text) => /"finish_reason":"|message_delta|response\.completed/.test(text);
 
 function* faultyTurns(dialect) {

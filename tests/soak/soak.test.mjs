@@ -52,7 +52,10 @@ function writeSettings(path, providers, generation) {
 /** An answer is exactly the caller's own, or a named ending after nothing but a start of that. */
 function checkOutcome({ dialect, stream, mark, left, status, headers, text }) {
   const what = `${mark} ${dialect} ${status}: ${text}`;
-  assert.ok((text.match(MARKS) ?? []).every((seen) => seen === mark), what);
+  assert.ok(
+    (text.match(MARKS) ?? []).every((seen) => seen === mark),
+    what,
+  );
   assert.doesNotMatch(text + JSON.stringify(headers), /sk-planted/);
   if (left) return "left";
   if (status !== 200) return headers["x-keylane-exit"] ?? assert.fail(what);
@@ -142,8 +145,14 @@ test(`${REQUESTS} requests, seed ${SEED}`, { timeout: 120_000 + 5 * REQUESTS }, 
     assert.doesNotMatch(await (await gateway.get(path)).text(), /sk-planted|mark-\d/);
 
   await gateway.stop();
-  assert.ok(answered.every((id) => endings.has(id)), "an answered request has no ending");
-  assert.ok([...endings.values()].every((count) => count === 1), "a request ended twice");
+  assert.ok(
+    answered.every((id) => endings.has(id)),
+    "an answered request has no ending",
+  );
+  assert.ok(
+    [...endings.values()].every((count) => count === 1),
+    "a request ended twice",
+  );
   assert.ok(endings.size <= REQUESTS);
   for (const name of readdirSync(folder))
     assert.doesNotMatch(readFileSync(join(folder, name), "latin1"), /sk-planted|mark-\d/);

@@ -4,7 +4,7 @@ import { spawn } from "node:child_process";
 import { EventEmitter } from "node:events";
 import { fileURLToPath } from "node:url";
 import { trustedAuthority } from "./certificates.mjs";
-import { PATIENCE_MS, scratchFolder, until } from "./support.mjs";
+import { PATIENCE_MS, eventually, scratchFolder, until } from "./support.mjs";
 
 export const PROGRAM =
   process.env.PROGRAM ??
@@ -89,6 +89,8 @@ function callsTo(url, token) {
     /** A model call in a dialect; `more` is merged into its body. */
     ask: (dialect, more, init) => post(PATHS[dialect], prompt(dialect, more), init),
     chat: (more, init) => post(PATHS.chat, prompt("chat", more), init),
+    /** Resolves once exactly this many requests wait for a lane. */
+    waiting: (count) => eventually(async () => (await json("/status")).waiting === count),
     keys: async (init) => (await json("/admin/keys", init)).keys,
   };
 }
