@@ -69,6 +69,7 @@ PRINTF_LIKE(1) int command_failure(const char *format, ...);
 int command_dispatch(const struct command *const *commands, int argc, char **argv);
 
 // Each is defined in the file of its name.
+extern const struct command SERVE_COMMAND;
 extern const struct command DEMO_COMMAND;
 extern const struct command SIMULATE_COMMAND;
 extern const struct command CHECK_COMMAND;

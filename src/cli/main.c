@@ -2,6 +2,7 @@
 
 // In the order that --help shows.
 static const struct command *const COMMANDS[] = {
+    &SERVE_COMMAND,
     &CHECK_COMMAND,
     &DEMO_COMMAND,
     &SIMULATE_COMMAND,

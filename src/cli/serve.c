@@ -5,7 +5,6 @@
 #include "gateway/journal.h"
 
 #include <signal.h>
-#include <sys/resource.h>
 
 static const int SIGNALS[] = {SIGHUP, SIGTERM, SIGINT};
 
@@ -65,18 +64,11 @@ static void start(struct server *server, const char *env_file) {
     announce(gateway);
 }
 
-// Each stream takes two descriptors, and the usual soft limit is 1,024.
-static void take_all_descriptors(void) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 static int run(const struct arguments *arguments) {
     const struct config *config = settings_for_gateway(arguments);
     if (!config)
         return EXIT_FAILURE;
-    take_all_descriptors();
+    service_prepare_process();
     log_configure(LOG_INFO, config->settings.log_format);
     log_start_writer();
 

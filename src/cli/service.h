@@ -9,6 +9,9 @@ struct service {
     struct admin admin;
 };
 
+// Once in a process that is going to hold many connections.
+void service_prepare_process(void);
+
 // Listens at once. On failure it appends a sentence to `error`; the service must be closed and
 // freed all the same. `service` starts zeroed, and does not move.
 MUST_CHECK bool service_open(struct service *service, uv_loop_t *loop, const struct config *config,

@@ -56,7 +56,7 @@ void attempt_start(struct request *request, const struct kl_action *action) {
     attempt->config = config_retain(gateway->config);
     attempt->key = config_key_at(attempt->config, action->place);
     attempt->model = action->model;
-    attempt->claim = (struct lane_claim){action->place.identity, action->lanes};
+    attempt->claim = (struct lane_claim){action->place.identity, action->lanes, action->urgency};
     attempt->arbiter = gateway->arbiter;
     if (attempt->arbiter)
         attempt->arbiter->acquire(attempt->arbiter, &attempt->claim);

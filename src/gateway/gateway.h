@@ -30,8 +30,9 @@ struct observer {
 // An attempt's wish for the lane that the scheduler has picked.
 struct lane_claim {
     uint64_t identity;
-    int lanes;     // the most calls that the key may have, over all gateways
-    void *pending; // the arbiter's own
+    int lanes;       // the most calls that the key may have, over all gateways
+    int64_t urgency; // as in kl_action
+    void *pending;   // the arbiter's own
 };
 
 // Something that other gateways may already know, and that is awaited.
