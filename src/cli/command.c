@@ -75,12 +75,12 @@ static int run_if_operands_fit(const struct arguments *arguments) {
 }
 
 static void list_long_options(const struct command *command, struct option *list) {
-    int count = 0;
-    for (const struct command_option *option = command->options; option && option->name; option++) {
-        ASSERT(count < MAX_COMMAND_OPTIONS);
-        list[count] = (struct option){option->name, option->value ? required_argument : no_argument,
-                                      NULL, FIRST_OPTION_CODE + count};
-        count++;
+    size_t count = command_option_count(command);
+    ASSERT(count <= MAX_COMMAND_OPTIONS);
+    for (size_t i = 0; i < count; i++) {
+        const struct command_option *option = &command->options[i];
+        list[i] = (struct option){option->name, option->value ? required_argument : no_argument,
+                                  NULL, FIRST_OPTION_CODE + (int)i};
     }
     list[count] = (struct option){"help", no_argument, NULL, 'h'};
 }
@@ -99,10 +99,10 @@ static int option_error(const struct arguments *arguments, int code, const char 
 }
 
 // argv[0] is the command's name.
-static int run_command(const struct command *command, int argc, char **argv) {
+static int run_command(struct arguments arguments, int argc, char **argv) {
+    const struct command *command = arguments.command;
     struct option long_options[MAX_COMMAND_OPTIONS + 2] = {0};
     list_long_options(command, long_options);
-    struct arguments arguments = {.command = command};
     optind = 0;
     for (int code; (code = getopt_long(argc, argv, ":h", long_options, NULL)) != -1;) {
         if (code == 'h') {
@@ -144,7 +144,8 @@ static int run_line(const struct command *const *commands, int argc, char **argv
     }
     const struct command *command = find_command(commands, word);
     if (command)
-        return run_command(command, argc - 1, argv + 1);
+        return run_command((struct arguments){.command = command, .all_commands = commands},
+                           argc - 1, argv + 1);
     if (word[0] == '-')
         return usage_error(&(struct arguments){0}, "the command comes before its options");
     return usage_error(&(struct arguments){0}, "unknown command '%s'", word);

@@ -43,6 +43,13 @@ struct command {
     int (*run)(const struct arguments *arguments); // returns the exit code
 };
 
+static inline size_t command_option_count(const struct command *command) {
+    size_t count = 0;
+    while (command->options && command->options[count].name)
+        count++;
+    return count;
+}
+
 // One command line. The number of operands already fits the command's `operands`: a word in square
 // brackets is optional, and any other is required.
 struct arguments {
@@ -50,6 +57,7 @@ struct arguments {
     const char *values[MAX_COMMAND_OPTIONS]; // by the option's place; read with the calls below
     char *const *operands;
     size_t operand_count;
+    const struct command *const *all_commands; // ends with NULL
 };
 
 // NULL when the option was not given. `name` must be one of the command's options.
@@ -70,6 +78,7 @@ int command_dispatch(const struct command *const *commands, int argc, char **arg
 
 // Each is defined in the file of its name.
 extern const struct command SERVE_COMMAND;
+extern const struct command CHECK_COMMAND;
 extern const struct command DEMO_COMMAND;
 extern const struct command SIMULATE_COMMAND;
-extern const struct command CHECK_COMMAND;
+extern const struct command GENERATE_COMMAND;

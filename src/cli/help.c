@@ -32,7 +32,7 @@ void help_print_command(const struct command *command, FILE *out) {
     if (command->description)
         fprintf(out, "\n%.*s\n", SLICE_ARGS(slice_trim(slice_of(command->description))));
     fputs("\nOptions:\n", out);
-    for (const struct command_option *option = command->options; option && option->name; option++)
-        print_option(option, out);
+    for (size_t i = 0; i < command_option_count(command); i++)
+        print_option(&command->options[i], out);
     print_option(&(struct command_option){"help", NULL, "Show this help"}, out);
 }
