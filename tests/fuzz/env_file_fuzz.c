@@ -1,11 +1,10 @@
 // Any bytes as an env file, which is also its own key file. The whole loader must end with a
 // snapshot that the scheduler could take, and with messages that are single lines.
 #include "config/config.h"
+#include "fuzz.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void assert_plain(slice text, char lowest) {
     for (size_t i = 0; i < text.size; i++)
