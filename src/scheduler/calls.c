@@ -23,7 +23,7 @@ static void note_pick(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
     }
     route->cursor = choice.slot->key->position;
     if (choice.pick == PICK_TRIAL)
-        kl_health_on_trial(scheduler, route);
+        kl_health_on_trial(scheduler, route, choice.others_serve);
     else
         ticket->line->turn = choice.route;
 }

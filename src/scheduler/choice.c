@@ -12,6 +12,8 @@ enum {
     MOST_PAUSES = 9,
     // But few attempts do not make the first pause long.
     LONGEST_FIRST_PAUSE_MS = 4 * SECOND_MS,
+    // That for a closed model may be, since anyone's trial can end it.
+    LONGEST_FIRST_CLOSED_PAUSE_MS = 16 * SECOND_MS,
     SPENT_TRIAL_INTERVAL_MS = MINUTE_MS,
 };
 
@@ -60,9 +62,9 @@ void kl_plan_pause(const struct kl_scheduler *scheduler, struct kl_ticket *ticke
     int pauses = MIN(ticket->pauses, MOST_PAUSES - 1);
     int pauses_left = CLAMP(attempts_left, 1, MOST_PAUSES - pauses);
     int64_t pause_ms = (scheduler->options.wait_ms - ticket->waited_ms) / ((1 << pauses_left) - 1);
-    if (!closed)
-        pause_ms = MIN(pause_ms, LONGEST_FIRST_PAUSE_MS << pauses);
-    ticket->pause_until = scheduler->now + pause_ms;
+    int64_t longest_ms = (closed ? LONGEST_FIRST_CLOSED_PAUSE_MS : LONGEST_FIRST_PAUSE_MS)
+                         << pauses;
+    ticket->pause_until = scheduler->now + MIN(pause_ms, longest_ms);
 }
 
 static void set_hidden(struct slot *slot, bool hidden) {
@@ -249,7 +251,9 @@ static struct choice pick(const struct survey *survey) {
     if (takes_trial(survey)) {
         const struct route *route = ticket->line->routes[survey->trial];
         int level = trial_level(view_of(survey, route));
-        return start_on(slot_at(survey, route, level), PICK_TRIAL, survey->trial);
+        struct choice choice = start_on(slot_at(survey, route, level), PICK_TRIAL, survey->trial);
+        choice.others_serve = survey->live;
+        return choice;
     }
     if (home_is_free(survey))
         return start_on(survey->home, PICK_HOME, 0);

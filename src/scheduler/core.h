@@ -97,6 +97,7 @@ struct allowance {
 struct limits {
     int lanes; // 0 until something is learned.
     int peak;  // The highest load that has been tried.
+    int step;  // Of the last raise, if no refusal has come since.
     int lane_setbacks;
     int pace; // Calls in the minute before the last refusal that lanes did not explain.
     int pace_setbacks;
@@ -148,7 +149,7 @@ struct health {
     bool closed;
     int64_t closed_at;
     int64_t trial_at;
-    uint64_t trouble_serial; // Calls with a higher serial began after the first sighting.
+
     uint64_t reopened_serial;
     // The latest distinct ones that met an overload since the last success, newest first.
     struct sighting keys[KL_OVERLOAD_KEYS];

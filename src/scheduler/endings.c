@@ -34,7 +34,8 @@ enum kl_exit kl_exit_of_failure(const struct kl_scheduler *scheduler,
 static int64_t back_at(const struct route *route) {
     if (route->health.closed)
         return route->health.trial_at;
-    if (route->reasons[KL_OK])
+    // Keys that are in service and do not rest from an overload are merely busy.
+    if (route->reasons[KL_OK] || route->presences[SERVING] > route->reasons[KL_OVERLOAD])
         return 0;
     return sound_keys(route) ? route->back_at : KL_NEVER;
 }

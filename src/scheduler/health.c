@@ -5,9 +5,11 @@
 enum {
     // Trials are spaced by a part of the outage so far, so the time lost in noticing its end stays
     // small beside its length, and their number grows only with its logarithm.
-    SHORTEST_TRIAL_INTERVAL_MS = 600,
+    SHORTEST_TRIAL_INTERVAL_MS = 500,
     LONGEST_TRIAL_INTERVAL_MS = 10 * SECOND_MS,
-    TRIAL_INTERVAL_DIVISOR = 6,
+    TRIAL_INTERVAL_DIVISOR = 8,
+    // While other models serve, less is lost by noticing late.
+    UNHURRIED_FACTOR = 2,
 };
 
 static void set_trial(struct kl_scheduler *scheduler, struct route *route, int64_t in_ms) {
@@ -16,16 +18,16 @@ static void set_trial(struct kl_scheduler *scheduler, struct route *route, int64
 }
 
 // The interval runs from a trial's start, so one that hangs does not hold up the next.
-void kl_health_on_trial(struct kl_scheduler *scheduler, struct route *route) {
+void kl_health_on_trial(struct kl_scheduler *scheduler, struct route *route, bool others_serve) {
     int64_t part_ms = (scheduler->now - route->health.closed_at) / TRIAL_INTERVAL_DIVISOR;
-    set_trial(scheduler, route, MAX(part_ms, SHORTEST_TRIAL_INTERVAL_MS));
+    set_trial(scheduler, route,
+              MAX(part_ms, SHORTEST_TRIAL_INTERVAL_MS) * (others_serve ? UNHURRIED_FACTOR : 1));
 }
 
 void kl_route_close(struct kl_scheduler *scheduler, struct route *route, int64_t trial_ms) {
     if (!route->health.closed)
         route->health.closed_at = scheduler->now;
-    if (!route->health.keys[0].who)
-        route->health.trouble_serial = scheduler->serial;
+
     route->health.closed = true;
     set_trial(scheduler, route, trial_ms);
     scheduler->stirred = true;
@@ -77,8 +79,7 @@ void kl_health_on_overload(struct kl_scheduler *scheduler, const struct call *ca
     // A call from before the reopening tells of the outage that is over.
     if (health->closed || call->serial <= health->reopened_serial)
         return;
-    if (!health->keys[0].who)
-        health->trouble_serial = scheduler->serial;
+
     note_sighting(health->keys, KL_OVERLOAD_KEYS, call->slot->key->entry.id, scheduler->now);
     note_sighting(health->conversations, COUNT_OF(health->conversations), conversation,
                   scheduler->now);
@@ -93,7 +94,7 @@ void kl_health_on_accepted(struct kl_scheduler *scheduler, const struct call *ca
     struct health *health = &route->health;
     if (!health->closed) {
         *health = (struct health){.reopened_serial = health->reopened_serial};
-    } else if (call->serial > health->trouble_serial) {
+    } else {
         LIST_EACH (link, &route->overloaded)
             kl_announce_slot(scheduler, CONTAINER_OF(link, struct slot, overload_link),
                              KL_CHANGE_LIMITS);

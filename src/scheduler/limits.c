@@ -6,7 +6,8 @@
 enum {
     // A refusal comes within a round trip, so lanes that were full for this long were accepted.
     MOMENT_MS = 250,
-    // Growing by a third finds 200 lanes within 5 s, and overshoots by few calls.
+    // Growing by a third finds 200 lanes within 5 s, and overshoots by few calls. After a refusal
+    // the steps start from one again, and double.
     RAISE_DIVISOR = 3,
     FIRST_RAISE_DELAY_MS = 8 * SECOND_MS,
     MOST_RAISE_DOUBLINGS = 5,
@@ -54,7 +55,8 @@ int64_t kl_paced_until(struct kl_scheduler *scheduler, struct slot *slot) {
 // Returns by how many.
 static int raise_lanes(struct kl_scheduler *scheduler, struct slot *slot) {
     int lanes = kl_slot_lanes(slot);
-    int step = slot->limits.lane_setbacks ? 1 : MAX(1, lanes / RAISE_DIVISOR);
+    int step = MAX(1, MIN(2 * slot->limits.step, lanes / RAISE_DIVISOR));
+    slot->limits.step = step;
     slot->limits.lanes = lanes + step;
     kl_announce_slot(scheduler, slot, KL_CHANGE_LIMITS);
     return step;
@@ -144,6 +146,7 @@ void kl_limits_on_accepted(struct call *call) {
 }
 
 static void delay_raise(struct limits *limits, int64_t now) {
+    limits->step = 0;
     limits->raise_at = now + (FIRST_RAISE_DELAY_MS << limits->lane_setbacks);
     limits->lane_setbacks = MIN(limits->lane_setbacks + 1, MOST_RAISE_DOUBLINGS);
 }
@@ -159,16 +162,28 @@ static bool is_at_pace(const struct limits *limits, int count) {
     return limits->pace && abs(count - limits->pace) <= limits->pace / PACE_TOLERANCE_DIVISOR;
 }
 
-// One refusal may be chance, so a pace is kept only once a second has come at the same count.
+static void drop_pace(struct limits *limits) {
+    limits->pace_setbacks = 0;
+    limits->pace_until = 0;
+}
+
+static void keep_pace(struct limits *limits, int64_t now) {
+    limits->pace_setbacks = MIN(limits->pace_setbacks + 1, MOST_PACE_DOUBLINGS);
+    limits->pace_until = now + (MINUTE_MS << limits->pace_setbacks);
+}
+
+// One refusal may be chance, so a pace is kept only once a second has come at the same count. One
+// that comes while it is kept does not prolong that, or chance refusals would grind it down.
 static void learn_pace(struct kl_scheduler *scheduler, const struct call *call, int count) {
     struct limits *limits = &call->slot->limits;
     if (call->serial <= limits->pace_serial) {
         // Of the same burst: it had been counted as if it were accepted.
         limits->pace = MIN(limits->pace, count);
     } else if (limits->accepted_serial > limits->pace_serial) {
-        bool again = is_at_pace(limits, count);
-        limits->pace_setbacks = again ? MIN(limits->pace_setbacks + 1, MOST_PACE_DOUBLINGS) : 0;
-        limits->pace_until = again ? scheduler->now + (MINUTE_MS << limits->pace_setbacks) : 0;
+        if (!is_at_pace(limits, count))
+            drop_pace(limits);
+        else if (scheduler->now >= limits->pace_until)
+            keep_pace(limits, scheduler->now);
         limits->pace = count;
         limits->pace_serial = scheduler->serial;
         // The refusals that lowered its lanes were probably this limit's too.
@@ -176,7 +191,7 @@ static void learn_pace(struct kl_scheduler *scheduler, const struct call *call, 
         limits->raise_at = 0;
     }
     if (!limits->pace)
-        limits->pace_until = 0;
+        drop_pace(limits);
 }
 
 bool kl_limits_on_rate(struct kl_scheduler *scheduler, struct call *call) {
@@ -201,12 +216,11 @@ void kl_limits_import(struct kl_scheduler *scheduler, struct slot *slot, int lan
         delay_raise(limits, scheduler->now);
     else if (kl_slot_lanes(slot) > before)
         limits->raise_at = scheduler->now + MOMENT_MS;
-    if (pace <= 0) {
-        limits->pace_setbacks = 0;
-        limits->pace_until = 0;
-    } else if (pace != limits->pace || !limits->pace_setbacks) {
+    if (pace <= 0)
+        drop_pace(limits);
+    else if (!limits->pace_setbacks ||
+             (pace != limits->pace && scheduler->now >= limits->pace_until))
+        keep_pace(limits, scheduler->now);
+    if (pace > 0)
         limits->pace = pace;
-        limits->pace_setbacks = MAX(limits->pace_setbacks, 1);
-        limits->pace_until = scheduler->now + (MINUTE_MS << limits->pace_setbacks);
-    }
 }

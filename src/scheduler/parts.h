@@ -70,7 +70,7 @@ void kl_set_slot_rest(struct kl_scheduler *scheduler, struct slot *slot, struct 
 void kl_health_on_overload(struct kl_scheduler *scheduler, const struct call *call,
                            uint64_t conversation);
 void kl_health_on_accepted(struct kl_scheduler *scheduler, const struct call *call);
-void kl_health_on_trial(struct kl_scheduler *scheduler, struct route *route);
+void kl_health_on_trial(struct kl_scheduler *scheduler, struct route *route, bool others_serve);
 void kl_route_close(struct kl_scheduler *scheduler, struct route *route, int64_t trial_ms);
 void kl_route_reopen(struct kl_scheduler *scheduler, struct route *route);
 
@@ -98,7 +98,8 @@ struct choice {
     } verdict;
     struct slot *slot;
     enum pick pick;
-    int route; // Its place in the line.
+    int route;         // Its place in the line.
+    bool others_serve; // With a trial: some open model is in service too.
     enum kl_exit exit;
 };
 
