@@ -1,68 +1,28 @@
 #include "cli/reloader.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
+// Looking sees what inotify misses: a swapped link, a network file system. A change is read once
+// it has stayed the same for two looks, so that a file is not read while it is being written.
 enum {
-    // Polling sees what inotify misses: an editor's rename, a swapped link, a network file system.
-    POLL_MS = 500,
-    // A file that is being written is read only once it has been still for longer than a poll.
-    QUIET_MS = POLL_MS + 100,
+    LOOK_EVERY_MS = 500
 };
 
-struct watch {
-    struct list link;
-    uv_fs_poll_t poll;
-    bool is_wanted;
-    char path[];
-};
-
-static void on_quiet(uv_timer_t *timer) {
-    reloader_reload(timer->data);
-}
-
-static void on_change(uv_fs_poll_t *poll, int status, const uv_stat_t *before,
-                      const uv_stat_t *now) {
-    (void)status, (void)before, (void)now;
-    struct reloader *reloader = poll->data;
-    uv_timer_start(&reloader->quiet_timer, on_quiet, QUIET_MS, 0);
-}
-
-static void on_watch_closed(uv_handle_t *handle) {
-    free(CONTAINER_OF(handle, struct watch, poll));
-}
-
-static void watch_file(struct reloader *reloader, const char *path) {
-    LIST_EACH (link, &reloader->watches) {
-        struct watch *watch = CONTAINER_OF(link, struct watch, link);
-        if (strcmp(watch->path, path) == 0) {
-            watch->is_wanted = true;
-            return;
-        }
+// Differs whenever one of the files has been written, replaced or removed.
+static uint64_t stamp_of(struct kl_names files) {
+    uint64_t stamp = 0;
+    for (int i = 0; i < files.count; i++) {
+        struct stat file = {0};
+        // A pipe, as from --env-file <(...), cannot be read again.
+        if (stat(files.names[i], &file) != 0 || !S_ISREG(file.st_mode))
+            continue;
+        uint64_t facts[] = {file.st_ino, (uint64_t)file.st_size, (uint64_t)file.st_ctim.tv_sec,
+                            (uint64_t)file.st_ctim.tv_nsec};
+        for (size_t fact = 0; fact < COUNT_OF(facts); fact++)
+            stamp = mix64(stamp + facts[fact]);
     }
-    size_t size = strlen(path) + 1;
-    struct watch *watch = calloc(1, sizeof *watch + size);
-    if (!watch)
-        return;
-    memcpy(watch->path, path, size);
-    watch->is_wanted = true;
-    list_push_back(&reloader->watches, &watch->link);
-    uv_fs_poll_init(reloader->gateway->loop, &watch->poll);
-    watch->poll.data = reloader;
-    uv_fs_poll_start(&watch->poll, on_change, path, POLL_MS);
-}
-
-// Watches these files and no others. One that is watched already keeps its last known state.
-static void watch_files(struct reloader *reloader, struct kl_names files) {
-    for (int i = 0; i < files.count; i++)
-        watch_file(reloader, files.names[i]);
-    LIST_EACH (link, &reloader->watches) {
-        struct watch *watch = CONTAINER_OF(link, struct watch, link);
-        if (!watch->is_wanted) {
-            list_remove(link);
-            uv_close((uv_handle_t *)&watch->poll, on_watch_closed);
-        }
-        watch->is_wanted = false;
-    }
+    return stamp;
 }
 
 static bool same_store(const struct url *a, const struct url *b) {
@@ -97,48 +57,72 @@ static void apply(struct gateway *gateway, const struct config *config) {
         LOG_NUMBER("keys", config->key_count));
 }
 
-static void load(uv_work_t *work) {
+static void look(uv_work_t *work) {
     struct reloader *reloader = work->data;
+    uint64_t stamp = stamp_of(reloader->latest->files);
+    bool has_changed = stamp != reloader->read_stamp && stamp == reloader->seen_stamp;
+    reloader->seen_stamp = stamp;
+    if (!has_changed && !reloader->must_read)
+        return;
     reloader->loaded = config_load(environ, reloader->env_file);
+    // When memory is out, the next look tries again.
+    reloader->read_stamp = reloader->loaded ? stamp : ~stamp;
 }
 
-static void on_loaded(uv_work_t *work, int status) {
+static void start_look(struct reloader *reloader);
+
+static void on_looked(uv_work_t *work, int status) {
     (void)status;
     struct reloader *reloader = work->data;
-    SCOPED_CONFIG(config) = reloader->loaded;
-    reloader->is_loading = false;
-    if (reloader->is_closed)
-        return;
-    if (config) {
-        apply(reloader->gateway, config);
-        // Also those of refused settings, since mending one of them should be noticed.
-        watch_files(reloader, config->files);
-    } else {
-        LOG(LOG_ERROR, "reload refused; the old settings stay",
-            LOG_TEXT("problem", "out of memory"));
+    reloader->is_working = false;
+    if (reloader->loaded) {
+        config_release(reloader->latest);
+        reloader->latest = reloader->loaded;
+        reloader->loaded = NULL;
+        if (!reloader->is_closed)
+            apply(reloader->gateway, reloader->latest);
     }
-    if (reloader->is_stale)
-        reloader_reload(reloader);
+    if (reloader->is_closed)
+        config_release(reloader->latest);
+    else if (reloader->is_asked)
+        start_look(reloader);
+}
+
+static void start_look(struct reloader *reloader) {
+    if (reloader->is_working)
+        return;
+    reloader->is_working = true;
+    reloader->must_read = reloader->is_asked;
+    reloader->is_asked = false;
+    uv_queue_work(reloader->gateway->loop, &reloader->work, look, on_looked);
+}
+
+static void on_timer(uv_timer_t *timer) {
+    start_look(timer->data);
 }
 
 void reloader_reload(struct reloader *reloader) {
-    reloader->is_stale = reloader->is_loading;
-    if (reloader->is_loading)
-        return;
-    reloader->is_loading = true;
-    uv_queue_work(reloader->gateway->loop, &reloader->work, load, on_loaded);
+    reloader->is_asked = true;
+    start_look(reloader);
 }
 
 void reloader_open(struct reloader *reloader, struct gateway *gateway, const char *env_file) {
-    *reloader = (struct reloader){.gateway = gateway, .env_file = env_file, .work.data = reloader};
-    list_init(&reloader->watches);
-    uv_timer_init(gateway->loop, &reloader->quiet_timer);
-    reloader->quiet_timer.data = reloader;
-    watch_files(reloader, gateway->config->files);
+    *reloader = (struct reloader){
+        .gateway = gateway,
+        .env_file = env_file,
+        .work.data = reloader,
+        .latest = config_retain(gateway->config),
+        .read_stamp = stamp_of(gateway->config->files),
+    };
+    uv_timer_init(gateway->loop, &reloader->timer);
+    reloader->timer.data = reloader;
+    if (gateway->config->files.count)
+        uv_timer_start(&reloader->timer, on_timer, LOOK_EVERY_MS, LOOK_EVERY_MS);
 }
 
 void reloader_close(struct reloader *reloader) {
     reloader->is_closed = true;
-    watch_files(reloader, (struct kl_names){0});
-    uv_close((uv_handle_t *)&reloader->quiet_timer, NULL);
+    if (!reloader->is_working)
+        config_release(reloader->latest);
+    uv_close((uv_handle_t *)&reloader->timer, NULL);
 }

@@ -1,5 +1,5 @@
-// Reloads the settings when asked, and when the env file or a key file changes. They are read off
-// the loop, so that thousands of keys or a slow disk hold up no call.
+// Reloads the settings when asked, and when the env file or a key file changes. Files are looked at
+// and read off the loop, so that thousands of keys or a slow disk hold up no call.
 #pragma once
 
 #include "gateway/gateway.h"
@@ -7,13 +7,18 @@
 struct reloader {
     struct gateway *gateway;
     const char *env_file;
-    struct list watches;
-    uv_timer_t quiet_timer;
-    uv_work_t work;
-    const struct config *loaded;
-    bool is_loading;
-    bool is_stale; // asked again while loading
+    uv_timer_t timer;
+    bool is_asked;
+    bool is_working;
     bool is_closed;
+
+    // The worker's while it runs.
+    uv_work_t work;
+    const struct config *latest; // read last, also if it was refused: its files are watched
+    uint64_t read_stamp;         // of those files when they were read
+    uint64_t seen_stamp;         // at the last look
+    bool must_read;
+    const struct config *loaded;
 };
 
 // `env_file` may be NULL, and must outlast the reloader.

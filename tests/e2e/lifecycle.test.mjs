@@ -170,7 +170,7 @@ test("the JSON log has one object a line, whatever a caller sends", async (t) =>
   });
   const model = 'a "b" \\ \u2028 é';
   const reply = await gateway.chat({ model });
-  await gateway.printed(/request finished.*\n/);
+  await gateway.printed(/request finished[^\n]*\n/);
   const line = gateway.stderr.trim().split("\n").map(JSON.parse).at(-1);
   assert.deepEqual([line.id, line.model], [reply.headers.get("x-keylane-request-id"), model]);
 });
