@@ -49,7 +49,8 @@ function nginx(port, provider) {
         location = /healthz { return 200; }
         location / {
           proxy_pass https://provider;
-          proxy_http_version 1.1; proxy_set_header Connection ""; proxy_buffering off;
+          proxy_http_version 1.1; proxy_set_header Connection "";
+          proxy_buffering off; proxy_request_buffering off;
           proxy_ssl_protocols TLSv1.3; proxy_ssl_name localhost; proxy_ssl_server_name on;
           proxy_ssl_verify on; proxy_ssl_trusted_certificate ${CERTIFICATE};
         }
@@ -65,6 +66,7 @@ function HAProxy(port, provider) {
   const settings = `
     global
       nbthread 1
+      tune.bufsize 131072
       maxconn 9500
       tune.pool-low-fd-ratio 100
       tune.pool-high-fd-ratio 100

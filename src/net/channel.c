@@ -140,6 +140,11 @@ void channel_fail_send(struct channel *channel) {
     channel_wake(channel);
 }
 
+void channel_starve(struct channel *channel) {
+    channel->lacks_memory = true;
+    channel_fail_send(channel);
+}
+
 static ssize_t send_vector(int socket, const slice *parts, size_t count) {
     struct iovec vector[FLUSH_PARTS];
     ASSERT(count <= COUNT_OF(vector));
@@ -178,7 +183,7 @@ void channel_send(struct channel *channel, const slice *parts, size_t count, str
         sent -= parts[i].size - rest.size;
         struct buffer *home = owned && parts[i].data == owned->data ? owned : NULL;
         if (rest.size && !backlog_add(&channel->backlog, channel->reactor, rest, home))
-            channel_fail_send(channel);
+            channel_starve(channel);
     }
     if (owned)
         buffer_free(owned);

@@ -41,6 +41,7 @@ struct channel {
     enum channel_input input;
     bool is_read_dry; // the last read emptied the socket
     bool has_send_failed;
+    bool lacks_memory; // what went wrong is no fault of the peer
     bool is_closed;
     struct backlog backlog;
     uint64_t sent_at; // when the socket last took a byte
@@ -87,6 +88,8 @@ void channel_send(struct channel *channel, const slice *parts, size_t count, str
 void channel_flush(struct channel *channel);
 
 void channel_fail_send(struct channel *channel);
+// The same, for want of memory.
+void channel_starve(struct channel *channel);
 
 static inline bool channel_has_backlog(const struct channel *channel) {
     return channel->backlog.first != NULL;
@@ -98,6 +101,12 @@ void socket_tune(int socket);
 
 // Whether an errno means that this process has run out of something.
 bool is_local_shortage(int error);
+
+union socket_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
 
 static inline socklen_t socket_address_size(const struct sockaddr *address) {
     return address->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6)

@@ -56,6 +56,8 @@ void call_begin(struct http_call *call) {
 
 void call_fail(struct http_call *call, enum http_failure_kind kind, const char *description) {
     struct http_failure failure = {kind, description, call->has_heard || is_all_sent(call)};
+    if (call->connection->channel.lacks_memory)
+        failure = (struct http_failure){HTTP_FAILURE_LOCAL, "out of memory", failure.was_sent};
     connection_close(call->connection);
     call->is_in_callback = true;
     call->handler->on_failure(call->user, failure);

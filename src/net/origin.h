@@ -9,12 +9,6 @@ enum {
     MAX_ADDRESSES = 16
 };
 
-union socket_address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-};
-
 struct origin {
     struct list link;
     struct reactor *reactor;

@@ -228,9 +228,10 @@ static const struct channel_role listener_role = {on_listener_event, accept_call
 static void name_address(struct http_server *server, const struct sockaddr *address) {
     char host[INET6_ADDRSTRLEN] = "";
     uv_ip_name(address, host, sizeof host);
+    union socket_address copy = {0};
+    memcpy(&copy, address, socket_address_size(address));
     bool is_v6 = address->sa_family == AF_INET6;
-    server->port = ntohs(is_v6 ? ((const struct sockaddr_in6 *)address)->sin6_port
-                               : ((const struct sockaddr_in *)address)->sin_port);
+    server->port = ntohs(is_v6 ? copy.v6.sin6_port : copy.v4.sin_port);
     snprintf(server->address, sizeof server->address, is_v6 ? "[%s]:%u" : "%s:%u", host,
              server->port);
 }
@@ -245,12 +246,12 @@ static int start_listening(struct http_server *server, const struct sockaddr *ad
         return ENOMEM;
     socket_tune(listener);
     setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    struct sockaddr_storage bound = {0};
+    union socket_address bound = {0};
     socklen_t size = socket_address_size(address);
     if (bind(listener, address, size) != 0 || listen(listener, LISTEN_QUEUE) != 0 ||
-        getsockname(listener, (struct sockaddr *)&bound, &size) != 0)
+        getsockname(listener, &bound.any, &size) != 0)
         return errno;
-    name_address(server, (struct sockaddr *)&bound);
+    name_address(server, &bound.any);
     server->spare_descriptor = eventfd(0, EFD_CLOEXEC);
     return 0;
 }

@@ -135,7 +135,7 @@ void http_stream_begin(struct http_exchange *exchange, int status, slice lines) 
     buffer_append(&caller->stream_head, lines);
     buffer_append(&caller->stream_head, SLICE("\r\n"));
     if (caller->stream_head.failed)
-        channel_fail_send(&caller->channel);
+        channel_starve(&caller->channel);
 }
 
 static void send_chunk(struct caller *caller, const slice *data, size_t count, bool is_last,

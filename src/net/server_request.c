@@ -83,7 +83,7 @@ static bool reserve_body(struct caller *caller, uint64_t size) {
 static void keep_pipelined(struct caller *caller, struct unparsed input) {
     buffer_append(&caller->pipelined, (slice){input.data, input.size});
     if (caller->pipelined.failed)
-        channel_fail_send(&caller->channel);
+        channel_starve(&caller->channel);
     else if (caller->pipelined.size >= caller->server->options.limits.head_bytes)
         channel_want(&caller->channel, CHANNEL_HANGUP);
 }

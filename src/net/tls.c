@@ -43,11 +43,18 @@ static void make_channel_method(void) {
     BIO_meth_set_ctrl(channel_method, control);
 }
 
+// OpenSSL's queue of errors belongs to the thread, so none may be left for the next connection.
+static void take_errors(struct channel *channel) {
+    for (unsigned long error; (error = ERR_get_error()) != 0;)
+        if (ERR_GET_REASON(error) == ERR_R_MALLOC_FAILURE)
+            channel->lacks_memory = true;
+}
+
 static void send_ciphertext(struct channel *channel) {
     struct buffer *ciphertext = &channel->reactor->ciphertext;
     slice bytes = buffer_slice(ciphertext);
     if (ciphertext->failed)
-        channel_fail_send(channel);
+        channel_starve(channel);
     else if (bytes.size)
         channel_send(channel, &bytes, 1, NULL);
     buffer_clear(ciphertext);
@@ -145,7 +152,7 @@ bool tls_handshake(SSL *tls, struct channel *channel, const char **problem) {
     send_ciphertext(channel);
     if (!is_done && (!SSL_want_read(tls) || channel->input != INPUT_OPEN))
         *problem = handshake_problem(tls);
-    ERR_clear_error();
+    take_errors(channel);
     return is_done;
 }
 
@@ -161,7 +168,7 @@ size_t tls_read(SSL *tls, struct channel *channel, char *into, size_t room) {
         if (!SSL_want_read(tls)) {
             bool is_orderly = SSL_get_error(tls, 0) == SSL_ERROR_ZERO_RETURN;
             channel->input = is_orderly ? INPUT_ENDED : INPUT_BROKEN;
-            ERR_clear_error();
+            take_errors(channel);
         }
         break;
     }
@@ -183,7 +190,7 @@ void tls_write(SSL *tls, struct channel *channel, slice *parts, size_t count) {
         slice text = next_plaintext(parts, count, channel->reactor->gathered, room);
         size_t size = 0;
         if (!SSL_write_ex(tls, text.data, text.size, &size)) {
-            ERR_clear_error();
+            take_errors(channel);
             channel_fail_send(channel);
             break;
         }

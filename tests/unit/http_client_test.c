@@ -204,7 +204,7 @@ TEST(malformed_replies_fail) {
         "HTTP/1.1 101 Switching Protocols\r\n\r\n",
         "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n",
         "HTTP/1.1 200 OK\r\nA: b\r\n c\r\n\r\n",
-        CHUNKED "zz\r\n",
+        (CHUNKED "zz\r\n"),
     };
     for (size_t i = 0; i < COUNT_OF(replies); i++) {
         take_call(true);

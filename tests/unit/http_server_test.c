@@ -162,10 +162,10 @@ TEST(ambiguous_framing_is_refused) {
         "GET / HTTP/1.1\r\nHost: a\r\nHost: b\r\n\r\n",
         "GET /\r\n\r\n",
         "\x16\x03\x01",
-        CHUNKED "g\r\n",
-        CHUNKED "1\r\nxyz0\r\n\r\n",
-        CHUNKED "1\nx\r\n0\r\n\r\n",
-        CHUNKED "fffffffffffffffff\r\n",
+        (CHUNKED "g\r\n"),
+        (CHUNKED "1\r\nxyz0\r\n\r\n"),
+        (CHUNKED "1\nx\r\n0\r\n\r\n"),
+        (CHUNKED "fffffffffffffffff\r\n"),
     };
     START(0);
     for (size_t i = 0; i < COUNT_OF(requests); i++) {
