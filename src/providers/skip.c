@@ -32,16 +32,16 @@ struct progress {
     int max_depth;
 };
 
-// Adding its first bit to a run of backslashes carries to the byte after the run. That byte is
-// escaped if the run is odd in length: if it and the run's start differ in parity.
+// In a run of backslashes every second one escapes the next byte. Subtracting a run from a mask of
+// the odd positions borrows through it, which leaves a pattern that alternates from the run's own
+// start, whether that is odd or even: the escaping backslashes, and the byte after an odd run.
 INLINED uint64_t escaped_bytes(uint64_t backslashes, uint64_t *escaping) {
-    const uint64_t even = 0x5555555555555555U;
-    uint64_t first = *escaping, after_odd_start;
+    const uint64_t odd = 0xaaaaaaaaaaaaaaaaU;
+    uint64_t first = *escaping;
     uint64_t runs = backslashes & ~first;
-    uint64_t starts = runs & ~(runs << 1);
-    uint64_t after_even_start = runs + (starts & even);
-    *escaping = __builtin_add_overflow(runs, starts & ~even, &after_odd_start);
-    return first | (((after_even_start & ~even) | (after_odd_start & even)) & ~runs);
+    uint64_t pattern = ((runs << 1 | odd) - runs) ^ odd;
+    *escaping = (pattern & runs) >> 63;
+    return (pattern ^ runs) | first;
 }
 
 enum {
@@ -71,7 +71,7 @@ INLINED int count_brackets(struct progress *progress, uint64_t opens, uint64_t c
                            uint64_t own) {
     int deepest = progress->depth + __builtin_popcountll(opens);
     int shallowest = progress->own_depth - __builtin_popcountll(closes & own);
-    if (shallowest <= 0 || deepest > progress->max_depth)
+    if (__builtin_expect(shallowest <= 0 || deepest > progress->max_depth, false))
         return walk_brackets(progress, opens, closes, own);
     progress->depth = deepest - __builtin_popcountll(closes);
     progress->own_depth = shallowest + __builtin_popcountll(opens & own);
@@ -152,7 +152,12 @@ AVX2 static inline uint64_t running_parity_avx2(uint64_t bits) {
 AVX2 static struct skipped skip_past_avx2(const char *at, const char *end, char closer,
                                           int max_depth) {
     const struct instructions cpu = {match_avx2, running_parity_avx2};
-    return read_blocks(cpu, at, end, closer, max_depth);
+    // A loop of its own for each closer keeps its state in registers.
+    if (closer == '"')
+        return read_blocks(cpu, at, end, '"', max_depth);
+    if (closer == ']')
+        return read_blocks(cpu, at, end, ']', max_depth);
+    return read_blocks(cpu, at, end, '}', max_depth);
 }
 #endif
 
