@@ -40,7 +40,9 @@ INLINED uint64_t escaped_bytes(uint64_t backslashes, uint64_t *escaping) {
     uint64_t first = *escaping;
     uint64_t runs = backslashes & ~first;
     uint64_t pattern = ((runs << 1 | odd) - runs) ^ odd;
-    *escaping = (pattern & runs) >> 63;
+    // Counted apart from `pattern`, so that the next block need not wait for this one.
+    if (__builtin_expect(~backslashes != 0, true))
+        *escaping = (uint64_t)__builtin_clzll(~backslashes) & 1;
     return (pattern ^ runs) | first;
 }
 
@@ -130,7 +132,7 @@ struct skipped skip_past_portably(const char *at, const char *end, char closer, 
 }
 
 #ifdef __x86_64__
-#define AVX2 __attribute__((target("avx2,bmi,pclmul,popcnt")))
+#define AVX2 __attribute__((target("avx2,bmi,lzcnt,pclmul,popcnt")))
 
 typedef unsigned char bytes32 __attribute__((vector_size(32)));
 
@@ -163,6 +165,7 @@ AVX2 static struct skipped skip_past_avx2(const char *at, const char *end, char 
 
 struct skipped skip_past(const char *at, const char *end, char closer, int max_depth) {
 #ifdef __x86_64__
+    // Every CPU that has these has the other two.
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
         __builtin_cpu_supports("pclmul"))
         return skip_past_avx2(at, end, closer, max_depth);
