@@ -36,7 +36,7 @@ static const struct field {
     {"violations", ROLE_PARENT},
     {"metadata", ROLE_PARENT},
     {"headers", ROLE_PARENT},
-    {"availability", ROLE_PARENT},
+    {"availability", ROLE_PARENT, MARK_AVAILABILITY},
     {"base_resp", ROLE_PARENT},
     {"type", ROLE_NAME},
     {"@type", ROLE_NAME},
@@ -97,6 +97,8 @@ static size_t closing_quote(slice text, size_t start) {
 
 // Providers quote the caller's text in their complaints, and that text could say anything.
 static void add_unquoted_words(struct clues *clues, slice text) {
+    if (clues->word_size < MAX_CLUE_WORDS)
+        clues->words[clues->word_size++] = ' ';
     for (size_t at = 0; at < text.size && clues->word_size < MAX_CLUE_WORDS; at++) {
         char next = text.data[at];
         bool is_apostrophe = next == '\'' && at > 0 && is_word_byte(text, at - 1);
@@ -104,8 +106,6 @@ static void add_unquoted_words(struct clues *clues, slice text) {
             at = closing_quote(text, at);
         clues->words[clues->word_size++] = ascii_lower(next);
     }
-    if (clues->word_size < MAX_CLUE_WORDS)
-        clues->words[clues->word_size++] = '\n';
 }
 
 static void add_message(struct clues *clues, slice value) {
@@ -160,6 +160,7 @@ static void walk(struct clues *clues, struct cursor *cursor, const struct field 
             add_scalar(clues, field->role, value, now_ms);
         return;
     }
+    clues->marks |= field->mark;
     cursor_enter(cursor, opener);
     slice key = {0};
     while (opener == '[' ? cursor_next_item(cursor) : cursor_next_key(cursor, &key))

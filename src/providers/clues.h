@@ -20,6 +20,7 @@ enum mark {
     MARK_UPSTREAM = 1 << 4,     // a router passes on the error of a provider behind it
     MARK_OWN_UPSTREAM = 1 << 5, // which it called with the user's own key
     MARK_FLAGGED = 1 << 6,      // the reasons or patterns of a moderation check
+    MARK_AVAILABILITY = 1 << 7, // OpenRouter says why it cannot offer the model
 };
 
 struct clues {

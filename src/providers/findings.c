@@ -1,7 +1,7 @@
 // The fields that mean the same in every dialect: errors, finish reasons and token counts.
 #include "providers/findings.h"
 
-#define FINISH(reason, kind) reason, kind, "finish reason " reason
+#define FINISH(reason, kind) reason, "finish reason " reason, kind
 
 // Any other reason is an ordinary ending.
 static const struct finish finishes[] = {

@@ -9,8 +9,8 @@
 // A finish reason other than a normal one.
 struct finish {
     const char *reason;
-    enum kl_kind kind;
     const char *cause;
+    enum kl_kind kind;
     bool is_standard; // clients know it, so it is an answer even when no output came before
 };
 

@@ -111,7 +111,8 @@ const struct sign signs[] = {
     // The provider is full, under statuses that would blame the key or the caller.
     {KL_OVERLOAD, .name = "*overloaded"},
     {KL_OVERLOAD, .name = "no_capacity"},
-    {KL_OVERLOAD, .name = "capacity_exceeded"},
+    {KL_OVERLOAD, .name = "NoCapacity"},
+    {KL_OVERLOAD, .name = "*capacity_exceeded"},
     {KL_OVERLOAD, ON(S498)},
     {KL_OVERLOAD, .name = "capacity_exhausted"},
     {KL_OVERLOAD, .name = "queue_exceeded"},
@@ -121,6 +122,7 @@ const struct sign signs[] = {
     {KL_OVERLOAD, FROM(NVIDIA), .phrase = "degraded function"},
     {KL_OVERLOAD, ONLY(NVIDIA), ON(S400), .phrase = "degraded"},
     {KL_OVERLOAD, ON(S429), .phrase = "rate-limited upstream"},
+    {KL_OVERLOAD, ON(S429), .phrase = "currently overloaded"},
 
     // DashScope uses OpenAI's code for an empty balance to mean tokens per minute.
     {KL_QUOTA, ON(LIMITED), .phrase = "hour allocated quota exceeded"},
@@ -183,9 +185,11 @@ const struct sign signs[] = {
     {KL_MODEL, ON(REJECTED), .phrase = "model not exist"},
     {KL_MODEL, ON(REJECTED), .phrase = "not a valid model"},
     {KL_MODEL, ON(S403), .phrase = "model*not available in your region"},
-    // A 404 for something that the request refers to must not close the model.
+    {KL_MODEL, ON(S403), .mark = MARK_AVAILABILITY},
+    // A 404 for something that this request refers to or asks for must not close the model.
     {KL_REQUEST, .name = "previous_response_not_found"},
     {KL_REQUEST, ON(S404), .phrase = "item with id*not found"},
+    {KL_REQUEST, ON(S404), .phrase = "no endpoints found that support"},
 
     // The key. A 403 that matches here is explained.
     {KL_AUTH, .name = "invalid_api_key"},
@@ -209,7 +213,7 @@ static const struct {
     {"*rate_limit", 429},       {"RateLimitReached", 429}, {"too_many_requests", 429},
     {"*_quota_exceeded", 429},  {"limit_requests", 429},   {"limit_burst_rate", 429},
     {"*Throttling", 429},       {"*authentication", 401},  {"billing_error", 402},
-    {"payment_required", 402},  {"*permission_", 403},     {"*not_found", 404},
+    {"payment_required", 402},  {"*permission_", 403},     {"*not_found_error", 404},
     {"request_too_large", 413}, {"server_error", 500},     {"*invalid_", 400},
     {"BadRequestError", 400},
 };
