@@ -13,6 +13,8 @@ const catalogue = readFileSync(new URL("../data/refusals.jsonl", import.meta.url
 const OTHER_WAITS = { "openrouter-429-free-per-min": 60, "gemini-429-per-day": Infinity };
 // Byte for byte, this one is OpenAI's reply for an empty balance.
 const NEEDS_ITS_PROVIDER = "dashscope-429-insufficient-quota";
+// A gateway has at most 64 pools.
+const CASES_PER_GATEWAY = 60;
 
 function expectedRest({ id, kind, wait_s }) {
   const stated = OTHER_WAITS[id] ?? wait_s;
@@ -47,9 +49,12 @@ async function check(gateway, provider, entry, poolNumber) {
 
 async function checkAll(t, cases, profileOf) {
   const provider = await startProvider(t);
-  const gateway = await startGateway(t, settingsFor(cases, provider, profileOf));
-  for (const [at, entry] of cases.entries())
-    await t.test(entry.id, () => check(gateway, provider, entry, at + 2));
+  for (let first = 0; first < cases.length; first += CASES_PER_GATEWAY) {
+    const batch = cases.slice(first, first + CASES_PER_GATEWAY);
+    const gateway = await startGateway(t, settingsFor(batch, provider, profileOf));
+    for (const [at, entry] of batch.entries())
+      await t.test(entry.id, () => check(gateway, provider, entry, at + 2));
+  }
 }
 
 test("each refusal is read under its provider's profile", (t) =>
