@@ -3,6 +3,12 @@
 // In the order that --help shows.
 static const struct command *const COMMANDS[] = {
     &SERVE_COMMAND, &CHECK_COMMAND, &DEMO_COMMAND, &SIMULATE_COMMAND, &GENERATE_COMMAND, NULL,
+    &SERVE_COMMAND,
+    &CHECK_COMMAND,
+    &DEMO_COMMAND,
+    &SIMULATE_COMMAND,
+    &LEDGER_COMMAND,
+    NULL,
 };
 
 int main(int argc, char **argv) {

@@ -1,5 +1,8 @@
 #include "cli/service.h"
 
+#include "admin/leases.h"
+#include "admin/ledger.h"
+
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -12,9 +15,24 @@ void service_prepare_process(void) {
     signal(SIGPIPE, SIG_IGN);
 }
 
+static bool open_state(struct service *service, struct buffer *error) {
+    struct gateway *gateway = &service->gateway;
+    service->persistence = persistence_open(gateway, error);
+    if (!service->persistence)
+        return false;
+    service->leases = leases_open(gateway, service->persistence);
+    if (!service->leases) {
+        buffer_append(error, SLICE("There is not enough memory to start."));
+        return false;
+    }
+    lease_routes_add(&service->lease_routes, gateway, service->leases);
+    ledger_routes_add(&service->ledger_routes, gateway, service->persistence);
+    return true;
+}
+
 bool service_open(struct service *service, uv_loop_t *loop, const struct config *config,
                   struct buffer *error) {
-    if (!gateway_open(&service->gateway, loop, config, error))
+    if (!gateway_open(&service->gateway, loop, config, error) || !open_state(service, error))
         return false;
     admin_open(&service->admin, &service->gateway);
     return true;
@@ -23,8 +41,12 @@ bool service_open(struct service *service, uv_loop_t *loop, const struct config 
 void service_close(struct service *service) {
     // First, so that the other parts still hear how the last requests ended.
     gateway_close(&service->gateway);
+    leases_close(service->leases);
+    persistence_close(service->persistence);
 }
 
 void service_free(struct service *service) {
+    leases_free(service->leases);
+    persistence_free(service->persistence);
     gateway_free(&service->gateway);
 }

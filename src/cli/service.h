@@ -3,9 +3,14 @@
 
 #include "admin/admin.h"
 #include "gateway/gateway.h"
+#include "gateway/leases.h"
 
 struct service {
     struct gateway gateway;
+    struct persistence *persistence;
+    struct leases *leases;
+    struct route_table lease_routes;
+    struct route_table ledger_routes;
     struct admin admin;
 };
 

@@ -6,11 +6,15 @@
 #pragma once
 
 #include "gateway/persistence.h"
-#include "keylane/leases.h"
+#include "store/state.h"
 
 enum {
-    LEASE_TOKEN_HASH_SIZE = 32
+    LEASE_ID_SIZE = sizeof "lease_0123456789abcdef"
 };
+
+// An id as people see it. Reading gives 0 for any other text.
+slice lease_id_write(uint64_t id, char text[LEASE_ID_SIZE]);
+uint64_t lease_id_read(slice text);
 
 struct leases;
 
@@ -70,9 +74,9 @@ enum claim_answer {
 void leases_claim_answered(struct leases *leases, uint64_t id, enum claim_answer answer,
                            uint64_t holder);
 
-// With NULL the ending stands, and this gateway writes its row in the ledger: it was the first, or
-// the registry cannot be reached and passes it on later. Otherwise `instead` is the ending that
-// another gateway gave it first, or the live lease, which had been renewed elsewhere.
+// With NULL the ending stands: it was the first, or the registry cannot be reached and passes it on
+// later. Otherwise `instead` is the ending that another gateway gave it first or, after an expiry,
+// the live lease, which had been renewed elsewhere.
 void leases_end_answered(struct leases *leases, uint64_t id, const struct lease_facts *instead);
 
 // A lease, a renewal or an ending from another gateway. The registry is not told of it again. It
