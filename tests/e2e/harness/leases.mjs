@@ -1,0 +1,31 @@
+// A dispatcher's calls, and a state file to restart a gateway on.
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { scratchFolder } from "./support.mjs";
+
+/** The path of a state file, in a folder that does not exist yet. */
+export const newStateFile = () => join(scratchFolder(), "state", "keylane.db");
+
+export const askLease = (gateway, claim, more = {}) =>
+  gateway.post("/v1/leases", { claim, ...more });
+
+async function bodyOf(pending, status) {
+  const reply = await pending;
+  const text = await reply.text();
+  assert.equal(reply.status, status, text);
+  return JSON.parse(text);
+}
+
+export const grant = (gateway, claim, more) => bodyOf(askLease(gateway, claim, more), 201);
+export const show = (gateway, { id }) => bodyOf(gateway.get(`/v1/leases/${id}`), 200);
+export const end = (gateway, { id }, completed) =>
+  bodyOf(gateway.post(`/v1/leases/${id}/end`, { completed }), 200);
+
+/** A chat call by a lease's worker. */
+export const work = (gateway, lease, more, init = {}) =>
+  gateway.chat(more, { ...init, headers: { authorization: `Bearer ${lease.api_key}` } });
+
+/** The rows of one page of the ledger, newest first. */
+export async function ledgerRows(gateway, filters = {}) {
+  return (await bodyOf(gateway.get(`/admin/ledger?${new URLSearchParams(filters)}`), 200)).rows;
+}
