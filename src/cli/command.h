@@ -81,6 +81,5 @@ extern const struct command SERVE_COMMAND;
 extern const struct command CHECK_COMMAND;
 extern const struct command DEMO_COMMAND;
 extern const struct command SIMULATE_COMMAND;
-extern const struct command GENERATE_COMMAND;
-extern const struct command CHECK_COMMAND;
 extern const struct command LEDGER_COMMAND;
+extern const struct command GENERATE_COMMAND;

@@ -2,13 +2,8 @@
 
 // In the order that --help shows.
 static const struct command *const COMMANDS[] = {
-    &SERVE_COMMAND, &CHECK_COMMAND, &DEMO_COMMAND, &SIMULATE_COMMAND, &GENERATE_COMMAND, NULL,
-    &SERVE_COMMAND,
-    &CHECK_COMMAND,
-    &DEMO_COMMAND,
-    &SIMULATE_COMMAND,
-    &LEDGER_COMMAND,
-    NULL,
+    &SERVE_COMMAND,  &CHECK_COMMAND,    &DEMO_COMMAND, &SIMULATE_COMMAND,
+    &LEDGER_COMMAND, &GENERATE_COMMAND, NULL,
 };
 
 int main(int argc, char **argv) {
