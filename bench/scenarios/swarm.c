@@ -75,8 +75,8 @@ static int run(const struct arguments *arguments) {
     int status = scenario_from_arguments(arguments, arguments->operands[0], &scenario, &seed);
     if (status != EXIT_SUCCESS)
         return status;
-    SCOPED_CONFIG(config) = scenario_own_config(&scenario);
-    if (!scenario_check_settings(&scenario, config))
+    SCOPED_CONFIG(config) = scenario_checked_config(&scenario);
+    if (!config)
         return EXIT_FAILURE;
 
     struct stage stage = {0};
@@ -110,5 +110,6 @@ static const struct command PLAY_COMMAND = {
 };
 
 int main(int argc, char **argv) {
+    service_prepare_process();
     return command_dispatch((const struct command *const[]){&PLAY_COMMAND, NULL}, argc, argv);
 }

@@ -12,6 +12,7 @@
 
 enum {
     REFRESH_MS = 100,
+    MAX_AGENTS = 1000,    // each takes up to ten descriptors, and all share one thread
     EXIT_BY_SIGNAL = 128, // and its number, as shells have it
 };
 
@@ -126,6 +127,7 @@ static bool start_demo(struct demo *demo) {
 }
 
 static int play(struct demo *demo) {
+    service_prepare_process();
     log_configure(LOG_ERROR, LOG_FORMAT_TEXT);
     if (!start_demo(demo)) {
         demo->status = EXIT_FAILURE;
@@ -148,10 +150,14 @@ static int run(const struct arguments *arguments) {
                                          &demo.view.seed);
     if (status != EXIT_SUCCESS)
         return status;
-    SCOPED_CONFIG(config) = scenario_own_config(&demo.scenario);
+    if (demo.scenario.agents > MAX_AGENTS)
+        return usage_error(arguments,
+                           "the demo plays at most %d agents; `keylane simulate` takes more",
+                           MAX_AGENTS);
+    SCOPED_CONFIG(config) = scenario_checked_config(&demo.scenario);
     demo.view.scenario = &demo.scenario;
     demo.view.config = config;
-    return scenario_check_settings(&demo.scenario, config) ? play(&demo) : EXIT_FAILURE;
+    return config ? play(&demo) : EXIT_FAILURE;
 }
 
 static const struct command_option OPTIONS[] = {

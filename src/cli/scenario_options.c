@@ -1,6 +1,7 @@
 #include "cli/scenario_options.h"
 
 #include "base/json.h"
+#include "rehearsal/variables.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -34,16 +35,25 @@ static bool touches_a_key(const struct condition *condition, const struct config
     return false;
 }
 
-bool scenario_check_settings(const struct scenario *scenario, const struct config *config) {
+bool report_problems(const struct config *config) {
     for (size_t i = 0; i < config->problem_count; i++)
         fprintf(stderr, "keylane: %s\n", config->problems[i].message);
-    if (config->fatal)
-        return false;
+    return !config->fatal;
+}
+
+void warn_of_idle_conditions(const struct scenario *scenario, const struct config *config) {
     for (size_t i = 0; i < scenario->condition_count; i++)
         if (!touches_a_key(&scenario->conditions[i], config))
             fprintf(stderr, "keylane: %s:%d: no effect, since there is no such pool or key\n",
                     scenario->name, scenario->conditions[i].line);
-    return true;
+}
+
+const struct config *scenario_checked_config(const struct scenario *scenario) {
+    SCOPED_CONFIG(config) = scenario_own_config(scenario);
+    if (!report_problems(config))
+        return NULL;
+    warn_of_idle_conditions(scenario, config);
+    return config_retain(config);
 }
 
 void scenario_append_title(struct buffer *out, const struct scenario *scenario,

@@ -17,10 +17,12 @@
 MUST_CHECK int scenario_from_arguments(const struct arguments *arguments, const char *name,
                                        struct scenario *scenario, uint64_t *seed);
 
-// Prints the problems of the settings, and warns of trouble that is aimed at a pool which is not
-// there. False if the scenario cannot be played.
-MUST_CHECK bool scenario_check_settings(const struct scenario *scenario,
-                                        const struct config *config);
+// False if one of them is fatal.
+MUST_CHECK bool report_problems(const struct config *config);
+// Of limits and trouble that are aimed at a pool or key which is not there.
+void warn_of_idle_conditions(const struct scenario *scenario, const struct config *config);
+// The scenario's own settings, after both of those. NULL if it cannot be played.
+MUST_CHECK const struct config *scenario_checked_config(const struct scenario *scenario);
 
 // "incident: what it is about", and on a second line its agents, time, keys and seed.
 void scenario_append_title(struct buffer *out, const struct scenario *scenario,

@@ -1,5 +1,6 @@
 // `keylane simulate`: scenarios in virtual time, under the user's settings.
 #include "cli/scenario_options.h"
+#include "cli/terminal.h"
 #include "rehearsal/memory.h"
 #include "rehearsal/simulator.h"
 #include "rehearsal/variables.h"
@@ -66,7 +67,8 @@ static void append_heading(struct session *session, const struct scenario *scena
     if (!session->is_overview)
         scenario_append_title(out, scenario, config, seed);
     if (session->own_pools)
-        buffer_printf(out, "Your pools and settings stand in place of the scenario's own.\n");
+        buffer_printf(out, "On your own pools and settings, with %zu key%s.\n", config->key_count,
+                      config->key_count == 1 ? "" : "s");
     if (session->seeds > 1)
         buffer_printf(out,
                       "The mean of seeds %" PRIu64 " to %" PRIu64 ", and each figure's worst.\n",
@@ -95,6 +97,21 @@ static void append_json_run(struct session *session, const struct scenario *scen
     buffer_append(&session->out, SLICE("}"));
 }
 
+static void play_seeds(struct session *session, const struct scenario *scenario,
+                       const struct config *config, uint64_t seed) {
+    struct tally *tallies = NEW_ARRAY(struct tally, session->seeds);
+    for (uint64_t i = 0; i < session->seeds; i++, session->played++) {
+        progress_show("Simulating seed %" PRIu64 " of %" PRIu64, i + 1, session->seeds);
+        tallies[i] = simulate(scenario, config, seed + i);
+        if (session->is_json)
+            append_json_run(session, scenario, config, seed + i, &tallies[i]);
+    }
+    progress_clear();
+    if (!session->is_json)
+        append_table(session, scenario, tallies);
+    free(tallies);
+}
+
 static int play(struct session *session, const char *name) {
     struct scenario scenario;
     uint64_t seed = 0;
@@ -102,32 +119,31 @@ static int play(struct session *session, const char *name) {
     if (status != EXIT_SUCCESS)
         return status;
     SCOPED_CONFIG(config) = settings_for(session, &scenario);
-    if (!scenario_check_settings(&scenario, config))
+    bool is_first = session->played == 0;
+    if ((is_first || config->fatal) && !report_problems(config))
         return EXIT_FAILURE;
-    if (!session->is_json && session->played == 0)
+    warn_of_idle_conditions(&scenario, config);
+    if (is_first && !session->is_json)
         append_heading(session, &scenario, config, seed);
-
-    struct tally *tallies = NEW_ARRAY(struct tally, session->seeds);
-    for (uint64_t i = 0; i < session->seeds; i++, session->played++) {
-        tallies[i] = simulate(&scenario, config, seed + i);
-        if (session->is_json)
-            append_json_run(session, &scenario, config, seed + i, &tallies[i]);
-    }
-    if (!session->is_json)
-        append_table(session, &scenario, tallies);
-    free(tallies);
+    play_seeds(session, &scenario, config, seed);
     return session->is_json || print_buffer(&session->out) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+// NULL past the last.
+static const char *name_at(const struct session *session, size_t index) {
+    if (session->is_overview)
+        return scenario_builtin_name(index);
+    return index == 0 ? session->arguments->operands[0] : NULL;
+}
+
 static int play_all(struct session *session) {
-    int status =
-        session->is_overview ? EXIT_SUCCESS : play(session, session->arguments->operands[0]);
-    for (size_t i = 0; session->is_overview && status == EXIT_SUCCESS && scenario_builtin_name(i);
-         i++)
-        status = play(session, scenario_builtin_name(i));
-    if (status != EXIT_SUCCESS || !session->is_json)
-        return status;
-    buffer_append(&session->out, SLICE("\n]}\n"));
+    for (size_t i = 0; name_at(session, i); i++) {
+        int status = play(session, name_at(session, i));
+        if (status != EXIT_SUCCESS)
+            return status;
+    }
+    if (session->is_json)
+        buffer_append(&session->out, SLICE("\n]}\n"));
     return print_buffer(&session->out) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

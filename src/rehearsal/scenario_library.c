@@ -7,7 +7,7 @@
 static const char COMMON_TEXT[] = "# The agents\n"
                                   "calls-per-turn 6\n"
                                   "pause 50ms\n"
-"restart 5s  # after a lost turn\n"
+                                  "restart 5s  # after a lost turn\n"
                                   "prompt-kb 8\n"
                                   "growth-kb 2\n"
                                   "\n"
