@@ -59,8 +59,8 @@ struct lease_registry {
     void (*end)(struct lease_registry *registry, const struct lease_facts *lease, bool expired);
 };
 
-// With a registry, `gateway->arbiter->catch_up` is awaited before a lease is looked at, renewed or
-// ended, so that what other gateways did before then counts.
+// With a registry, `gateway->arbiter->catch_up` is awaited before each call of a dispatcher,
+// so that what other gateways did before then counts.
 void leases_set_registry(struct leases *leases, struct lease_registry *registry);
 
 enum claim_answer {

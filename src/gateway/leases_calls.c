@@ -223,38 +223,54 @@ void lease_wake_calls(struct lease *lease) {
     }
 }
 
+// ---- The way in ----
+
+static void begin(struct lease_call *call) {
+    if (call->verb == LEASE_GRANT)
+        grant(call->leases, call);
+    else
+        look(call);
+}
+
 static void on_caught_up(struct catch_up *catch_up) {
     struct lease_call *call = CONTAINER_OF(catch_up, struct lease_call, catch_up);
     list_remove(&call->link);
-    look(call);
+    begin(call);
+}
+
+// NULL stays NULL.
+static const char *keep(char *room, size_t size, const char *text) {
+    if (text)
+        snprintf(room, size, "%s", text);
+    return text ? room : NULL;
 }
 
 void leases_call(struct leases *leases, struct lease_call *call) {
-    struct arbiter *arbiter = leases->gateway->arbiter;
     call->leases = leases;
     call->trouble = store_health(leases->store)->trouble;
+    call->terms.claim = keep(call->claim, sizeof call->claim, call->terms.claim);
+    call->terms.model = keep(call->model, sizeof call->model, call->terms.model);
+    call->catch_up.on_done = on_caught_up;
+    list_init(&call->catch_up.link);
     list_init(&call->link);
-    if (call->verb == LEASE_GRANT) {
-        grant(leases, call);
-    } else if (arbiter && leases->registry) {
-        call->catch_up.on_done = on_caught_up;
-        list_init(&call->catch_up.link);
-        list_push_back(&leases->away, &call->link);
-        arbiter->catch_up(arbiter, &call->catch_up);
-    } else {
-        look(call);
+    struct arbiter *arbiter = leases->gateway->arbiter;
+    if (!arbiter || !leases->registry) {
+        begin(call);
+        return;
     }
+    list_push_back(&leases->away, &call->link);
+    arbiter->catch_up(arbiter, &call->catch_up);
 }
 
 void leases_give_up_calls(struct leases *leases) {
     while (!list_is_empty(&leases->away)) {
         struct lease_call *call = CONTAINER_OF(leases->away.next, struct lease_call, link);
-        if (call->verb == LEASE_GRANT) {
-            leases_claim_answered(leases, call->terms.id, CLAIM_UNREACHABLE, 0);
-        } else {
-            list_remove(&call->link);
-            list_remove(&call->catch_up.link);
+        list_remove(&call->link);
+        list_remove(&call->catch_up.link);
+        struct lease *lease = lease_find(leases, call->terms.id);
+        if (lease && lease->grant == call)
+            give_up_grant(lease, LEASE_SHUTTING_DOWN);
+        else
             call->on_done(call, LEASE_SHUTTING_DOWN);
-        }
     }
 }

@@ -25,8 +25,7 @@ enum lease_result {
 // leases_call().
 struct lease_call {
     enum lease_verb verb;
-    // For a grant: all but the id, and its strings are needed only during leases_call(). For the
-    // others: the id alone.
+    // For a grant: all but the id, with strings that leases_call() copies. For the others: the id.
     struct kl_lease_terms terms;
     bool completed; // for an end
     bool abandoned; // set it when the caller has left, and a grant is taken back
@@ -49,6 +48,8 @@ struct lease_call {
     struct catch_up catch_up;
     struct ledger_query query; // whose job also serves to wait for the disk
     char id[LEASE_ID_SIZE];
+    char claim[KL_CLAIM_SIZE];
+    char model[KL_MODEL_NAME_SIZE];
 };
 
 void leases_call(struct leases *leases, struct lease_call *call);

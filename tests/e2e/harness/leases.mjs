@@ -1,10 +1,17 @@
 // A dispatcher's calls, and a state file to restart a gateway on.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { scratchFolder } from "./support.mjs";
 
 /** The path of a state file, in a folder that does not exist yet. */
 export const newStateFile = () => join(scratchFolder(), "state", "keylane.db");
+
+/** What the sqlite3 shell prints for some SQL. */
+export const query = (file, sql) =>
+  execFileSync("sqlite3", ["-init", "/dev/null", "-cmd", ".timeout 10000", file, sql], {
+    encoding: "utf8",
+  }).trim();
 
 export const askLease = (gateway, claim, more = {}) =>
   gateway.post("/v1/leases", { claim, ...more });
