@@ -1,11 +1,14 @@
 // What an operator sees of a gateway and may do to it, as routes that attach from outside.
 #pragma once
 
-#include "gateway/routes.h"
+#include "gateway/leases.h"
 
-struct admin {
-    struct route_table routes;
-};
+struct admin;
 
-// `admin` starts zeroed, does not move, and lasts until the gateway is freed.
-void admin_open(struct admin *admin, struct gateway *gateway);
+// NULL when memory is out.
+MUST_CHECK struct admin *admin_open(struct gateway *gateway, const struct persistence *persistence,
+                                    const struct leases *leases);
+
+// Close it after the gateway, and free it once the loop has run out. Both take NULL.
+void admin_close(struct admin *admin);
+void admin_free(struct admin *admin);

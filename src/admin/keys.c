@@ -27,17 +27,77 @@ static void write_key(struct buffer *out, const struct gateway *gateway, int poo
     json_close(out, '}');
 }
 
+// The list of 16,000 keys is 4 MB, so it goes out a pool in each turn of the loop, and no faster
+// than its caller reads. It goes by pool number, which keeps its meaning through a reload.
+struct listing {
+    uv_idle_t turn;
+    const struct gateway *gateway;
+    struct http_exchange *exchange;
+    uint32_t last_number; // of the pool that was sent last; 0 before the first
+};
+
+static void free_listing(uv_handle_t *turn) {
+    free(CONTAINER_OF(turn, struct listing, turn));
+}
+
+static void end_listing(struct listing *listing) {
+    uv_close((uv_handle_t *)&listing->turn, free_listing);
+}
+
+// False if no pool is left.
+static bool write_next_pool(struct buffer *out, struct listing *listing) {
+    const struct config *config = listing->gateway->config;
+    size_t pool = 0;
+    while (pool < config->pool_count && config->pools[pool].number <= listing->last_number)
+        pool++;
+    if (pool == config->pool_count)
+        return false;
+    for (size_t key = 0; key < config->pools[pool].key_count; key++)
+        write_key(out, listing->gateway, (int)pool, (int)key);
+    listing->last_number = config->pools[pool].number;
+    return true;
+}
+
+static void on_turn(uv_idle_t *turn) {
+    struct listing *listing = CONTAINER_OF(turn, struct listing, turn);
+    slice opening = listing->last_number ? SLICE(",") : SLICE("{\"keys\":[");
+    SCOPED_BUFFER(keys);
+    if (!write_next_pool(&keys, listing)) {
+        http_stream_end(listing->exchange, &SLICE("]}"), 1);
+        end_listing(listing);
+    } else if (keys.failed) {
+        http_exchange_abort(listing->exchange);
+        end_listing(listing);
+    } else {
+        http_stream_write(listing->exchange, (slice[]){opening, buffer_slice(&keys)}, 2);
+        if (http_stream_is_congested(listing->exchange))
+            uv_idle_stop(turn);
+    }
+}
+
+static void on_drained(struct http_exchange *exchange) {
+    uv_idle_start(&((struct listing *)exchange->user)->turn, on_turn);
+}
+
+static void on_gone(struct http_exchange *exchange) {
+    end_listing(exchange->user);
+}
+
 void serve_keys(const struct route_call *call) {
-    const struct config *config = call->gateway->config;
-    SCOPED_BUFFER(body);
-    json_open(&body, ELEMENT, '{');
-    json_open(&body, MEMBER("keys"), '[');
-    for (size_t pool = 0; pool < config->pool_count; pool++)
-        for (size_t key = 0; key < config->pools[pool].key_count; key++)
-            write_key(&body, call->gateway, (int)pool, (int)key);
-    json_close(&body, ']');
-    json_close(&body, '}');
-    reply_with_json(call->exchange, 200, &body);
+    struct http_exchange *exchange = call->exchange;
+    struct listing *listing = malloc(sizeof *listing);
+    if (!listing) {
+        reply_with_json(exchange, 503, &(struct buffer){.failed = true});
+        return;
+    }
+    *listing = (struct listing){.gateway = call->gateway, .exchange = exchange};
+    exchange->user = listing;
+    exchange->on_gone = on_gone;
+    exchange->on_drained = on_drained;
+    http_stream_begin(exchange, 200,
+                      SLICE("content-type: application/json\r\ncache-control: no-store\r\n"));
+    uv_idle_init(call->gateway->loop, &listing->turn);
+    uv_idle_start(&listing->turn, on_turn);
 }
 
 // If there is no such key, the caller has had their answer.

@@ -1,8 +1,9 @@
 #include "admin/status.h"
 
-#include "admin/census.h"
+#include "admin/context.h"
 #include "base/json.h"
 #include "gateway/replies.h"
+#include "gateway/sharing.h"
 
 static void reply_with_word(const struct route_call *call, int status, const char *word) {
     SCOPED_BUFFER(body);
@@ -29,35 +30,45 @@ static void write_capacity(struct buffer *out, struct capacity capacity) {
     json_close(out, '}');
 }
 
-static void write_key_counts(struct buffer *out, const struct gateway *gateway) {
-    struct census census = {0};
-    for (size_t pool = 0; pool < gateway->config->pool_count; pool++)
-        census_add_pool(&census, gateway, pool);
-    json_open(out, MEMBER("keys"), '{');
-    for (enum kl_key_state state = 0; (int)state < KL_KEY_STATE_COUNT; state++) {
-        json_name(out, kl_key_state_name(state));
-        json_whole(out, ELEMENT, census.keys[state]);
-    }
+void status_write_counts(struct buffer *out, const struct gateway *gateway,
+                         const struct census *all) {
+    struct kl_totals totals;
+    kl_view_totals(gateway->scheduler, &totals);
+    json_flag(out, MEMBER("ready"), gateway_is_ready(gateway));
+    json_flag(out, MEMBER("draining"), gateway->draining);
+    write_capacity(out, gateway->config->capacity);
+    census_write(out, all);
+    json_whole(out, MEMBER("waiting"), (uint64_t)totals.waiting);
+    json_whole(out, MEMBER("leases"), (uint64_t)totals.leases);
+    json_whole(out, MEMBER("problems"), gateway->config->problem_count);
+    json_flag(out, MEMBER("reload_refused"), gateway->reload_refusal.size > 0);
+    json_whole(out, MEMBER("dropped_log_lines"), log_dropped_lines());
+}
+
+static void write_cluster_counts(struct buffer *out, const struct gateway *gateway) {
+    struct sharing_view cluster;
+    if (!sharing_view(gateway, &cluster))
+        return;
+    json_open(out, MEMBER("cluster"), '{');
+    json_whole(out, MEMBER("members"), (uint64_t)cluster.member_count);
+    json_flag(out, MEMBER("degraded"), cluster.degraded);
     json_close(out, '}');
-    json_whole(out, MEMBER("ready_lanes"), census.ready_lanes);
 }
 
 void serve_status(const struct route_call *call) {
+    const struct admin *admin = call->context;
     const struct gateway *gateway = call->gateway;
-    struct kl_totals totals;
-    kl_view_totals(gateway->scheduler, &totals);
+    struct census all = {0};
+    for (size_t pool = 0; pool < gateway->config->pool_count; pool++)
+        census_add_pool(&all, gateway, pool);
 
     SCOPED_BUFFER(body);
     json_open(&body, ELEMENT, '{');
-    json_flag(&body, MEMBER("ready"), gateway_is_ready(gateway));
-    json_flag(&body, MEMBER("draining"), gateway->draining);
-    write_capacity(&body, gateway->config->capacity);
+    status_write_counts(&body, gateway, &all);
     json_whole(&body, MEMBER("pools"), gateway->config->pool_count);
-    write_key_counts(&body, gateway);
-    json_whole(&body, MEMBER("in_flight"), (uint64_t)totals.in_flight);
-    json_whole(&body, MEMBER("waiting"), (uint64_t)totals.waiting);
-    json_whole(&body, MEMBER("leases"), (uint64_t)totals.leases);
-    json_whole(&body, MEMBER("problems"), gateway->config->problem_count);
+    json_whole(&body, MEMBER("closed_models"), all.closed_models);
+    json_flag(&body, MEMBER("store_failing"), persistence_health(admin->persistence)->trouble[0]);
+    write_cluster_counts(&body, gateway);
     json_close(&body, '}');
     reply_with_json(call->exchange, 200, &body);
 }

@@ -15,16 +15,19 @@ void service_prepare_process(void) {
     signal(SIGPIPE, SIG_IGN);
 }
 
+static bool lack_memory(struct buffer *error) {
+    buffer_append(error, SLICE("There is not enough memory to start."));
+    return false;
+}
+
 static bool open_state(struct service *service, struct buffer *error) {
     struct gateway *gateway = &service->gateway;
     service->persistence = persistence_open(gateway, error);
     if (!service->persistence)
         return false;
     service->leases = leases_open(gateway, service->persistence);
-    if (!service->leases) {
-        buffer_append(error, SLICE("There is not enough memory to start."));
-        return false;
-    }
+    if (!service->leases)
+        return lack_memory(error);
     lease_routes_add(&service->lease_routes, gateway, service->leases);
     ledger_routes_add(&service->ledger_routes, gateway, service->persistence);
     return true;
@@ -34,13 +37,14 @@ bool service_open(struct service *service, uv_loop_t *loop, const struct config 
                   struct buffer *error) {
     if (!gateway_open(&service->gateway, loop, config, error) || !open_state(service, error))
         return false;
-    admin_open(&service->admin, &service->gateway);
-    return true;
+    service->admin = admin_open(&service->gateway, service->persistence, service->leases);
+    return service->admin || lack_memory(error);
 }
 
 void service_close(struct service *service) {
     // First, so that the other parts still hear how the last requests ended.
     gateway_close(&service->gateway);
+    admin_close(service->admin);
     leases_close(service->leases);
     persistence_close(service->persistence);
 }
@@ -49,4 +53,5 @@ void service_free(struct service *service) {
     leases_free(service->leases);
     persistence_free(service->persistence);
     gateway_free(&service->gateway);
+    admin_free(service->admin);
 }

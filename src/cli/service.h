@@ -2,8 +2,8 @@
 #pragma once
 
 #include "admin/admin.h"
-#include "gateway/gateway.h"
 #include "gateway/leases.h"
+#include "gateway/routes.h"
 
 struct service {
     struct gateway gateway;
@@ -11,7 +11,7 @@ struct service {
     struct leases *leases;
     struct route_table lease_routes;
     struct route_table ledger_routes;
-    struct admin admin;
+    struct admin *admin;
 };
 
 // Once in a process that is going to hold many connections.
