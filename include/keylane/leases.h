@@ -54,7 +54,8 @@ void kl_lease_forget(struct kl_scheduler *scheduler, uint64_t id);
 struct kl_lease_view {
     struct kl_lease_record record;
     bool live;
-    bool has_home;         // False once its key has left the topology.
+    int calls;     // Requests in progress. Its time stands still meanwhile, at the full ttl.
+    bool has_home; // False once its key has left the topology.
     struct kl_place place; // If it has a home.
     const char *model;     // What its home serves it; the terms' model if it has none.
     enum kl_exit exit;     // Once it has ended; `record.cause` goes with it.

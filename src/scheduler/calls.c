@@ -17,7 +17,8 @@ static void note_pick(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
     if (choice.pick == PICK_HOME)
         return;
     if (choice.pick == PICK_SPENT_TRIAL) {
-        memory->spent_at = memory->tried_at = scheduler->now;
+        memory->tried_at = scheduler->now;
+        memory->next_spent_trial_at = scheduler->now + SPENT_TRIAL_INTERVAL_MS;
         memory->spent_cursor = choice.slot->key->position + 1;
         return;
     }
@@ -149,7 +150,7 @@ static void learn_from_success(struct kl_scheduler *scheduler, struct kl_ticket 
     if (!ticket->call.output)
         accept(scheduler, ticket);
     kl_rests_on_success(scheduler, &ticket->call);
-    if (ticket->request.conversation)
+    if (ticket->request.conversation && queue_is_empty(&ticket->call.slot->key->homed))
         ticket->call.slot->warm_until =
             scheduler->now + MIN(scheduler->call_ms / WARM_DIVISOR, LONGEST_WARM_MS);
     int64_t call_ms = scheduler->now - ticket->call.started_at;
@@ -169,13 +170,13 @@ static void learn_from_refusal(struct kl_scheduler *scheduler, struct kl_ticket 
         !kl_cooldown_seconds(result->kind, 0))
         return;
     kl_note_refusal(slot->key, result->kind, result->cause);
-    bool crowded = slot->route && result->kind == KL_RATE && kl_limits_on_rate(scheduler, call);
+    call->crowded = slot->route && result->kind == KL_RATE && kl_limits_on_rate(scheduler, call);
     if (!scheduler->options.failover || is_suspect(result))
         return;
     if (result->kind == KL_QUOTA || result->kind == KL_AUTH)
         kl_rest_key(scheduler, slot->key, result);
     else if (slot->route)
-        kl_rest_slot(scheduler, call, result, crowded);
+        kl_rest_slot(scheduler, call, result);
     // A request without a conversation is one of its own.
     uint64_t conversation = ticket->request.conversation;
     if (slot->route && result->kind == KL_OVERLOAD)
@@ -199,7 +200,7 @@ static bool remember_refusal(struct kl_ticket *ticket, const struct kl_result *r
     ticket->refusals = refusals;
     bool suspect = is_suspect(result) && !suspects_key(ticket, call->slot->key->entry.id);
     refusals[ticket->refusal_count++] =
-        (struct refusal){address_of(call->slot), call->serial, suspect};
+        (struct refusal){address_of(call->slot), call->serial, call->crowded, suspect};
     ticket->suspects += suspect;
     return true;
 }

@@ -26,6 +26,7 @@ enum {
     PRIORITIES = KL_PRIORITY_LOW + 1,
     MOST_LANES = 1000000, // Keeps sums of lanes far from overflow.
     MOST_STRIKES = 1000,
+    SPENT_TRIAL_INTERVAL_MS = MINUTE_MS,
     REASON_DISABLED = KL_KIND_COUNT, // Beside the kinds, as a reason why a key does not serve.
     HOME_SETS = 16384,
     HOME_WAYS = 4,
@@ -159,6 +160,7 @@ struct health {
 struct route {
     struct pool *pool;
     struct name *model;
+    uint64_t model_hash;
     struct slot **slots; // By position.
     int presences[AWAY + 1];
     int refusals; // Of the request that is choosing; otherwise 0.
@@ -180,8 +182,8 @@ struct route {
 
 // What a pool hands on to its successor in the next topology.
 struct pool_memory {
-    int64_t spent_at; // Of the last quota or auth refusal, or trial of such a key.
-    int64_t tried_at; // Of the last such trial.
+    int64_t next_spent_trial_at; // Of a key that quota or auth has closed.
+    int64_t tried_at;            // Of the last such trial.
     int spent_cursor;
     char causes[KL_KIND_COUNT][KL_CAUSE_SIZE];
 };
@@ -231,6 +233,7 @@ struct address {
 struct refusal {
     struct address address;
     uint64_t serial;
+    bool crowded; // It was one lane too many.
     bool suspect; // An unexplained 403 that has not been put down to the key yet.
 };
 
@@ -248,7 +251,8 @@ struct call {
     uint64_t serial;
     int64_t started_at;
     enum pick pick;
-    int raised; // Lanes that were added to its slot for it.
+    int raised;   // Lanes that were added to its slot for it.
+    bool crowded; // It was refused as one lane too many.
     bool heard;
     bool output;
 };
@@ -352,6 +356,13 @@ struct kl_scheduler {
 static inline void queue_init(struct queue *queue) {
     for (int priority = 0; priority < PRIORITIES; priority++)
         list_init(&queue->by_priority[priority]);
+}
+
+static inline bool queue_is_empty(const struct queue *queue) {
+    for (int priority = 0; priority < PRIORITIES; priority++)
+        if (!list_is_empty(&queue->by_priority[priority]))
+            return false;
+    return true;
 }
 
 // Puts `link` at the end of a list, unless it is on it already.

@@ -116,6 +116,7 @@ static struct route *allocate_route(struct pool *pool, const char *model) {
     memcpy(name->text, model, name_size);
     route->pool = pool;
     route->model = name;
+    route->model_hash = name->hash;
     route->slots = slots;
     return route;
 }
@@ -151,7 +152,7 @@ static void inherit(struct kl_scheduler *scheduler, struct route *route, struct 
 void kl_route_attach(struct kl_scheduler *scheduler, struct route *route) {
     for (int position = 0; position < route->pool->settings.key_count; position++) {
         struct slot *slot = route->slots[position];
-        if (slot->route)
+        if (slot->route && scheduler->options.failover)
             inherit(scheduler, route, slot->route);
         slot->route = route;
         kl_set_slot_rest(scheduler, slot, slot->rest);

@@ -337,10 +337,13 @@ bool kl_view_lease(const struct kl_scheduler *scheduler, uint64_t id, int64_t no
                    .left_ms = lease->live ? MAX(lease->expires_at - now, 0) : 0,
                    .last_exit = lease->last_exit},
         .live = lease->live,
+        .calls = lease->calls,
         .has_home = key && key->pool,
         .model = slot ? slot->model->text : lease->model,
         .exit = lease->exit,
     };
+    if (lease->live && lease->calls)
+        view->record.left_ms = lease->ttl_ms;
     if (view->has_home)
         view->place = kl_place_of(key);
     memcpy(view->record.cause, lease->cause, sizeof lease->cause);

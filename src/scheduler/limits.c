@@ -11,8 +11,8 @@ enum {
     RAISE_DIVISOR = 3,
     FIRST_RAISE_DELAY_MS = 8 * SECOND_MS,
     MOST_RAISE_DOUBLINGS = 5,
-    // Each test of a pace costs a rest, so it comes after 2, 4 and then every 8 minutes.
-    MOST_PACE_DOUBLINGS = 3,
+    // Each test of a pace costs a rest, so it comes after 2 and then every 4 minutes.
+    MOST_PACE_DOUBLINGS = 2,
     // Two refusals show the same limit if their counts differ by no more than this part.
     PACE_TOLERANCE_DIVISOR = 8,
     // Headers may speak of a day. A minute on, one call finds out whether they still hold.

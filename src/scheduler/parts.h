@@ -55,7 +55,7 @@ void kl_limits_import(struct kl_scheduler *scheduler, struct slot *slot, int lan
 
 void kl_rest_key(struct kl_scheduler *scheduler, struct key *key, const struct kl_result *result);
 void kl_rest_slot(struct kl_scheduler *scheduler, const struct call *call,
-                  const struct kl_result *result, bool crowded);
+                  const struct kl_result *result);
 void kl_rests_on_accepted(struct kl_scheduler *scheduler, const struct call *call);
 void kl_rests_on_success(struct kl_scheduler *scheduler, const struct call *call);
 // Ends the key's rests for one lane too many that began during the call with this serial.
@@ -103,8 +103,9 @@ struct choice {
     enum kl_exit exit;
 };
 
-// Changes nothing, except that it may begin the request's next round.
-struct choice kl_choose(struct kl_scheduler *scheduler, struct kl_ticket *ticket);
+// Changes nothing, except that it may begin the request's next round. `shunned` has a bit for each
+// level that it will not take.
+struct choice kl_choose(struct kl_scheduler *scheduler, struct kl_ticket *ticket, uint64_t shunned);
 // Sets the pause that follows an overload.
 void kl_plan_pause(const struct kl_scheduler *scheduler, struct kl_ticket *ticket, bool closed);
 

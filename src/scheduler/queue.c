@@ -45,8 +45,9 @@ static void wait_in_line(struct kl_scheduler *scheduler, struct kl_ticket *ticke
     insert(&(ticket->attempts ? &line->retrying : &line->fresh)->by_priority[priority], ticket);
     if (ticket->attempts)
         return;
-    struct key *home = kl_key_find(scheduler, ticket->home.identity);
-    ticket->homed = home && home->pool ? &home->homed.by_priority[priority] : NULL;
+    const struct slot *home = kl_slot_find(scheduler, ticket->home);
+    bool awaited = home && home->standing.reason == KL_OK;
+    ticket->homed = awaited ? &home->key->homed.by_priority[priority] : NULL;
     if (!ticket->homed || !list_is_empty(ticket->homed))
         list_push_back(&line->spare.by_priority[priority], &ticket->spare_link);
     if (ticket->homed)
@@ -120,7 +121,7 @@ static void carry_out(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
 }
 
 void kl_place(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
-    struct choice choice = kl_choose(scheduler, ticket);
+    struct choice choice = kl_choose(scheduler, ticket, 0);
     // Who gets a warm lane is for the queue to say.
     if (choice.verdict == CHOICE_START && choice.slot->standing.level == LEVEL_WARM &&
         choice.pick != PICK_HOME && !ticket->attempts && !ticket->request.pinned_key) {
@@ -192,7 +193,7 @@ static struct turn prefer_cache(struct kl_scheduler *scheduler, struct turn turn
     if (better == turn.ticket ||
         better->arrived_at - turn.ticket->arrived_at > PATIENCE_CALLS * scheduler->call_ms)
         return turn;
-    struct choice choice = kl_choose(scheduler, better);
+    struct choice choice = kl_choose(scheduler, better, 0);
     return choice.verdict == CHOICE_START ? (struct turn){better, choice} : turn;
 }
 
@@ -216,10 +217,12 @@ static void look_at(struct kl_scheduler *scheduler, struct queue *queue, int mos
             struct kl_ticket *ticket = TICKET_OF(link);
             if (!looks-- || (turn->ticket && !goes_before(scheduler, ticket, turn->ticket)))
                 break;
-            struct turn next = {ticket, kl_choose(scheduler, ticket)};
+            struct turn next = {ticket, kl_choose(scheduler, ticket, 0)};
             if (next.choice.verdict == CHOICE_START)
                 next = prefer_cache(scheduler, next);
-            if (next.choice.verdict != CHOICE_WAIT && !holds_back(scheduler, next)) {
+            if (holds_back(scheduler, next))
+                next.choice = kl_choose(scheduler, next.ticket, LEVEL_BIT(LEVEL_WARM));
+            if (next.choice.verdict != CHOICE_WAIT) {
                 *turn = next;
                 break;
             }

@@ -18,7 +18,7 @@ void kl_note_refusal(struct key *key, enum kl_kind kind, const char *cause) {
 void kl_set_key_rest(struct kl_scheduler *scheduler, struct key *key, struct rest rest) {
     key->rest = rest;
     if (rest.until)
-        key->pool->memory.spent_at = scheduler->now;
+        key->pool->memory.next_spent_trial_at = scheduler->now + SPENT_TRIAL_INTERVAL_MS;
 }
 
 void kl_set_slot_rest(struct kl_scheduler *scheduler, struct slot *slot, struct rest rest) {
@@ -77,13 +77,13 @@ static bool overrides(const struct rest *late, const struct rest *first) {
 }
 
 void kl_rest_slot(struct kl_scheduler *scheduler, const struct call *call,
-                  const struct kl_result *result, bool crowded) {
+                  const struct kl_result *result) {
     struct slot *slot = call->slot;
     bool in_burst = call->serial <= slot->rest.serial;
     if (is_transient(result->kind) && !in_burst)
         slot->strikes = MIN(slot->strikes + 1, MOST_STRIKES);
     struct rest rest = plan_rest(scheduler, result, slot->strikes - 1);
-    rest.crowded = crowded && !rest.stated;
+    rest.crowded = call->crowded && !rest.stated;
     if (rest.kind == KL_OVERLOAD && !rest.stated)
         rest.firm_until = scheduler->now + firm_ms_of_overload(slot);
     if (in_burst && scheduler->now < slot->rest.until && !overrides(&rest, &slot->rest))

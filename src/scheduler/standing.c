@@ -75,9 +75,12 @@ void kl_refresh_slot(struct kl_scheduler *scheduler, struct slot *slot) {
     if (!slot->route)
         return;
     struct outlook outlook = {scheduler->now, KL_NEVER};
-    kl_count_slot(slot, -1);
-    slot->standing = assess(scheduler, slot, &outlook);
-    kl_count_slot(slot, 1);
+    struct standing standing = assess(scheduler, slot, &outlook);
+    if (memcmp(&standing, &slot->standing, sizeof standing) != 0) {
+        kl_count_slot(slot, -1);
+        slot->standing = standing;
+        kl_count_slot(slot, 1);
+    }
     kl_timer_set(&scheduler->slot_timers, &slot->timer, outlook.changes_at);
     scheduler->stirred = true;
     if (slot->key->pinned_count)

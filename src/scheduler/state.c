@@ -166,7 +166,7 @@ void kl_import_model(struct kl_scheduler *scheduler, const struct kl_model_recor
                      int64_t now) {
     kl_advance(scheduler, now);
     struct slot *slot = slot_for(scheduler, record->identity, record->model);
-    if (slot && record->closed)
+    if (slot && record->closed && scheduler->options.failover)
         kl_route_close(scheduler, slot->route, MAX(record->trial_ms, 0));
     else if (slot && slot->route->health.closed)
         kl_route_reopen(scheduler, slot->route);
