@@ -38,6 +38,8 @@ list(FILTER SOURCES EXCLUDE REGEX "src/cli/main\\.c$")
 add_library(core STATIC ${SOURCES})
 target_include_directories(core PUBLIC include src)
 target_link_libraries(core PUBLIC dependencies)
+file(GLOB LUA_FILES CONFIGURE_DEPENDS src/cluster/*.lua)
+embed(CLUSTER_SCRIPTS ${LUA_FILES})
 
 add_executable(keylane src/cli/main.c)
 target_link_libraries(keylane PRIVATE core)

@@ -33,9 +33,17 @@ static bool open_state(struct service *service, struct buffer *error) {
     return true;
 }
 
+static bool join_cluster(struct service *service, struct buffer *error) {
+    if (!service->gateway.config->settings.redis)
+        return true;
+    service->sharing = sharing_open(&service->gateway, service->leases, error);
+    return service->sharing != NULL;
+}
+
 bool service_open(struct service *service, uv_loop_t *loop, const struct config *config,
                   struct buffer *error) {
-    if (!gateway_open(&service->gateway, loop, config, error) || !open_state(service, error))
+    if (!gateway_open(&service->gateway, loop, config, error) || !open_state(service, error) ||
+        !join_cluster(service, error))
         return false;
     service->admin = admin_open(&service->gateway, service->persistence, service->leases);
     return service->admin || lack_memory(error);
@@ -45,11 +53,13 @@ void service_close(struct service *service) {
     // First, so that the other parts still hear how the last requests ended.
     gateway_close(&service->gateway);
     admin_close(service->admin);
+    sharing_close(service->sharing);
     leases_close(service->leases);
     persistence_close(service->persistence);
 }
 
 void service_free(struct service *service) {
+    sharing_free(service->sharing);
     leases_free(service->leases);
     persistence_free(service->persistence);
     gateway_free(&service->gateway);

@@ -4,11 +4,13 @@
 #include "admin/admin.h"
 #include "gateway/leases.h"
 #include "gateway/routes.h"
+#include "gateway/sharing.h"
 
 struct service {
     struct gateway gateway;
     struct persistence *persistence;
     struct leases *leases;
+    struct sharing *sharing; // NULL for a gateway that stands alone
     struct route_table lease_routes;
     struct route_table ledger_routes;
     struct admin *admin;

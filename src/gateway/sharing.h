@@ -2,16 +2,26 @@
 // tells the others what the scheduler learns, and takes in what they have learned.
 #pragma once
 
+#include "cluster/roster.h"
 #include "gateway/gateway.h"
 
-enum {
-    MAX_MEMBERS = 64,
-    MEMBER_NAME_SIZE = 96, // with the terminator
-};
+struct leases;
+struct sharing;
+
+// For a gateway whose settings name a store. It starts to join, and does not wait for that. NULL,
+// with a sentence in `error`, on failure.
+MUST_CHECK struct sharing *sharing_open(struct gateway *gateway, struct leases *leases,
+                                        struct buffer *error);
+
+// Leaves the cluster. Close it after the gateway and before the leases; free it once the loop has
+// run out. Both take NULL.
+void sharing_close(struct sharing *sharing);
+void sharing_free(struct sharing *sharing);
 
 struct member_view {
     char name[MEMBER_NAME_SIZE]; // host and port, in printable ASCII
     bool self;
+    bool away; // the store does not hear from it
 };
 
 // Since this process started.

@@ -1,0 +1,339 @@
+// The arbiter of lanes. The scheduler picks a key; the store says whether its lane is still free.
+//
+// While the cluster is degraded, a call must also fit this gateway's share of the key's lanes, and
+// without the store that alone decides. A lane's state is the list that it is on.
+//
+// Answering a claim settles the gateway, which may acquire and release others: so lists are worked
+// off from the front, and a lane is not touched after its answer.
+#include "gateway/sharing_parts.h"
+
+enum {
+    // A contest that a silent member holds up is closed by the first batch after 100 ms.
+    HURRY_MS = 100,
+    LONGEST_ASK_MS = 1000,
+    MAX_CALLS = 1 << 20, // of one member on one key
+};
+
+struct lane {
+    struct list link;
+    struct lane_claim *claim; // NULL if it was released before its answer came
+    uint64_t identity;
+    int lanes;
+    bool is_counted; // in its key's `own_calls`: it is asked for or held
+    bool is_held;
+    uint64_t ticket;
+    int64_t asked_at;
+};
+
+static struct lane *first_of(struct list *lanes) {
+    return list_is_empty(lanes) ? NULL : CONTAINER_OF(lanes->next, struct lane, link);
+}
+
+static void move_to(struct list *lanes, struct lane *lane) {
+    list_remove(&lane->link);
+    list_push_back(lanes, &lane->link);
+}
+
+static void set_counted(struct sharing *sharing, struct lane *lane, bool is_counted) {
+    struct shared_key *key = shared_key_of(&sharing->keys, lane->identity);
+    if (key)
+        key->own_calls += is_counted - lane->is_counted;
+    lane->is_counted = is_counted;
+}
+
+static void discard(struct sharing *sharing, struct lane *lane) {
+    set_counted(sharing, lane, false);
+    list_remove(&lane->link);
+    free(lane);
+}
+
+// ---- What the scheduler is told ----
+
+// This also ends its belief, after a refusal, that the key is full.
+static void tell_scheduler(struct sharing *sharing, const struct shared_key *key) {
+    kl_set_elsewhere(sharing->gateway->scheduler, key->identity, key->calls_elsewhere,
+                     gateway_now(sharing->gateway));
+}
+
+// For when no word from the store will come to do that. It is put off to the end of the turn,
+// since the key's rest may be yet to be reported.
+static void retry_later(struct sharing *sharing, uint64_t identity) {
+    struct shared_key *key = shared_key_of(&sharing->keys, identity);
+    if (key && list_is_empty(&key->retry_link))
+        list_push_back(&sharing->keys_to_retry, &key->retry_link);
+}
+
+static void grant(struct sharing *sharing, struct lane *lane) {
+    set_counted(sharing, lane, true);
+    move_to(&sharing->held_lanes, lane);
+    lane->is_held = true;
+    gateway_lane_granted(lane->claim);
+}
+
+static void refuse(struct sharing *sharing, struct lane *lane) {
+    struct lane_claim *claim = lane->claim;
+    const struct shared_key *key = shared_key_of(&sharing->keys, lane->identity);
+    discard(sharing, lane);
+    if (claim)
+        gateway_lane_taken(claim, key ? key->calls_elsewhere : 0);
+}
+
+// ---- Shares ----
+
+// The calls that others had beyond their shares when the link was lost. Nobody can say when they
+// end, and any member's share may be where they sit, so for a while all make room for them.
+static int old_excess(const struct sharing *sharing, const struct shared_key *key,
+                      struct dealt_key dealt) {
+    int excess = 0;
+    struct words words = {buffer_slice(&key->old_calls)};
+    while (sharing->old_calls_end && wire_has_more(&words)) {
+        uint64_t member = wire_id(&words);
+        int calls = (int)wire_number(&words, MAX_CALLS);
+        int share = roster_share(&sharing->link.roster, member, dealt);
+        if (member != sharing->link.roster.self.id && calls > share)
+            excess += calls - share;
+    }
+    return excess;
+}
+
+static bool fits_share(const struct sharing *sharing, const struct shared_key *key, int lanes) {
+    const struct roster *roster = &sharing->link.roster;
+    struct dealt_key dealt = {key->identity, (size_t)(key - sharing->keys.all), lanes};
+    return key->own_calls + old_excess(sharing, key, dealt) <
+           roster_share(roster, roster->self.id, dealt);
+}
+
+// ---- Asking and freeing ----
+
+static void write_key(struct sharing *sharing, const char *verb, const struct lane *lane) {
+    wire_begin(&sharing->link.lines, verb);
+    wire_put_number(&sharing->link.lines, shared_keys_name(&sharing->keys, lane->identity));
+    wire_put_number(&sharing->link.lines, (uint64_t)lane->lanes);
+}
+
+static void ask(struct sharing *sharing, struct lane *lane) {
+    set_counted(sharing, lane, true);
+    move_to(&sharing->asked_lanes, lane);
+    lane->ticket = ++sharing->last_ticket;
+    lane->asked_at = gateway_now(sharing->gateway);
+    write_key(sharing, "take", lane);
+    wire_put_number(&sharing->link.lines, (uint64_t)lane->claim->urgency);
+    wire_put_number(&sharing->link.lines, lane->ticket);
+}
+
+static void decide(struct sharing *sharing, struct lane *lane) {
+    const struct shared_key *key = shared_key_of(&sharing->keys, lane->identity);
+    if (!key || (sharing_is_degraded(sharing) && !fits_share(sharing, key, lane->lanes))) {
+        refuse(sharing, lane);
+    } else if (sharing_is_linked(sharing)) {
+        ask(sharing, lane);
+    } else {
+        sharing->counters.lanes_unshared++;
+        grant(sharing, lane);
+    }
+}
+
+void lanes_acquire(struct arbiter *arbiter, struct lane_claim *claim) {
+    struct sharing *sharing = CONTAINER_OF(arbiter, struct sharing, arbiter);
+    struct lane *lane = claim->pending = malloc(sizeof *lane);
+    if (!lane) {
+        retry_later(sharing, claim->identity);
+        gateway_lane_taken(claim, 0);
+        return;
+    }
+    *lane = (struct lane){.claim = claim, .identity = claim->identity, .lanes = claim->lanes};
+    list_push_back(&sharing->unasked_lanes, &lane->link);
+    if (sharing->link.state != LINK_JOINING)
+        decide(sharing, lane);
+}
+
+static void give_back(struct sharing *sharing, struct lane *lane) {
+    if (sharing_is_linked(sharing))
+        write_key(sharing, "free", lane);
+    else
+        retry_later(sharing, lane->identity);
+    discard(sharing, lane);
+}
+
+void lanes_release(struct arbiter *arbiter, struct lane_claim *claim) {
+    struct sharing *sharing = CONTAINER_OF(arbiter, struct sharing, arbiter);
+    struct lane *lane = claim->pending;
+    lane->claim = NULL;
+    if (lane->is_held)
+        give_back(sharing, lane);
+    else if (!lane->is_counted)
+        discard(sharing, lane);
+}
+
+// ---- Lines from the store ----
+
+void lanes_read_calls(struct sharing *sharing, struct words *words, struct origin origin) {
+    (void)origin;
+    struct shared_key *key = shared_key_named(&sharing->keys, wire_id(words));
+    slice calls = words->rest;
+    int elsewhere = 0;
+    for (int members = 1; wire_has_more(words); members++) {
+        bool is_other = wire_id(words) != sharing->link.roster.self.id;
+        elsewhere += is_other * (int)wire_number(words, MAX_CALLS);
+        words->is_bad |= members > MAX_MEMBERS;
+    }
+    if (!key || words->is_bad)
+        return;
+    buffer_clear(&key->calls);
+    buffer_append(&key->calls, calls);
+    key->calls_elsewhere = elsewhere;
+    tell_scheduler(sharing, key);
+}
+
+void lanes_read_contest(struct sharing *sharing, struct words *words, struct origin origin) {
+    (void)origin;
+    uint64_t contest = wire_id(words);
+    while (wire_has_more(words))
+        if (wire_id(words) == sharing->link.roster.self.id)
+            sharing->contest = contest;
+}
+
+// NULL unless the answer is for this gateway.
+static struct lane *answered_lane(struct sharing *sharing, uint64_t member, uint64_t ticket) {
+    if (member != sharing->link.roster.self.id)
+        return NULL;
+    LIST_EACH (link, &sharing->asked_lanes) {
+        struct lane *lane = CONTAINER_OF(link, struct lane, link);
+        if (lane->ticket == ticket)
+            return lane;
+    }
+    return NULL;
+}
+
+void lanes_read_granted(struct sharing *sharing, struct words *words, struct origin origin) {
+    (void)origin;
+    uint64_t member = wire_id(words);
+    uint64_t ticket = wire_id(words);
+    uint64_t identity = shared_keys_identity(&sharing->keys, wire_id(words));
+    struct lane *lane = answered_lane(sharing, member, ticket);
+    if (words->is_bad)
+        return;
+    sharing->counters.lanes_granted += lane != NULL;
+    if (lane && lane->claim)
+        grant(sharing, lane);
+    else if (lane)
+        give_back(sharing, lane);
+    else if (identity)
+        kl_count_call_elsewhere(sharing->gateway->scheduler, identity,
+                                gateway_now(sharing->gateway));
+}
+
+void lanes_read_refused(struct sharing *sharing, struct words *words, struct origin origin) {
+    (void)origin;
+    uint64_t member = wire_id(words);
+    struct lane *lane = answered_lane(sharing, member, wire_id(words));
+    if (lane) {
+        sharing->counters.lanes_refused++;
+        refuse(sharing, lane);
+    }
+}
+
+// ---- Changes of the link ----
+
+// While the link is up, each lane of this gateway is counted in the store, or asked for.
+void lanes_on_welcome(struct sharing *sharing) {
+    wire_begin(&sharing->link.lines, "hold");
+    LIST_EACH (link, &sharing->held_lanes) {
+        uint64_t identity = CONTAINER_OF(link, struct lane, link)->identity;
+        wire_put_number(&sharing->link.lines, shared_keys_name(&sharing->keys, identity));
+    }
+}
+
+static void set_calls_aside(struct sharing *sharing) {
+    // A link that comes and goes has nothing new to tell of what others do meanwhile.
+    bool is_news = sharing->degraded_since < 0;
+    if (is_news)
+        sharing->old_calls_end = gateway_now(sharing->gateway) + MEMBER_GONE_MS;
+    for (size_t i = 0; i < sharing->keys.count; i++) {
+        struct shared_key *key = &sharing->keys.all[i];
+        if (is_news) {
+            buffer_clear(&key->old_calls);
+            buffer_append(&key->old_calls, buffer_slice(&key->calls));
+        }
+        buffer_clear(&key->calls);
+        key->calls_elsewhere = 0;
+    }
+}
+
+void lanes_on_link_lost(struct sharing *sharing) {
+    set_calls_aside(sharing);
+    sharing->contest = 0;
+    for (struct lane *lane; (lane = first_of(&sharing->asked_lanes));) {
+        set_counted(sharing, lane, false);
+        move_to(&sharing->unasked_lanes, lane);
+        if (!lane->claim)
+            discard(sharing, lane);
+    }
+}
+
+// A key that has left and come back may still have calls from before.
+void lanes_on_new_keys(struct sharing *sharing) {
+    for (size_t i = 0; i < sharing->keys.count; i++)
+        sharing->keys.all[i].own_calls = 0;
+    struct list *counted[] = {&sharing->asked_lanes, &sharing->held_lanes};
+    for (size_t i = 0; i < COUNT_OF(counted); i++) {
+        LIST_EACH (link, counted[i]) {
+            struct lane *lane = CONTAINER_OF(link, struct lane, link);
+            lane->is_counted = false;
+            set_counted(sharing, lane, true);
+        }
+    }
+}
+
+void lanes_reconsider(struct sharing *sharing) {
+    if (sharing->link.state == LINK_JOINING)
+        return;
+    for (size_t i = 0; i < sharing->keys.count; i++)
+        tell_scheduler(sharing, &sharing->keys.all[i]);
+    for (struct lane *lane; (lane = first_of(&sharing->unasked_lanes));)
+        decide(sharing, lane);
+    gateway_settle(sharing->gateway);
+}
+
+// ---- Each turn of the loop ----
+
+static void retry_keys(struct sharing *sharing) {
+    if (list_is_empty(&sharing->keys_to_retry))
+        return;
+    LIST_EACH (link, &sharing->keys_to_retry) {
+        list_remove(link);
+        tell_scheduler(sharing, CONTAINER_OF(link, struct shared_key, retry_link));
+    }
+    gateway_settle(sharing->gateway);
+}
+
+static void hurry(struct sharing *sharing, int64_t now) {
+    const struct lane *oldest = first_of(&sharing->asked_lanes);
+    if (!oldest || now <= MAX(oldest->asked_at, sharing->hurried_at) + HURRY_MS)
+        return;
+    sharing->hurried_at = now;
+    link_poke(&sharing->link);
+    if (now - oldest->asked_at > LONGEST_ASK_MS)
+        link_drop(&sharing->link, "it leaves a request for a lane unanswered");
+}
+
+void lanes_on_turn(struct sharing *sharing) {
+    int64_t now = gateway_now(sharing->gateway);
+    if (sharing->old_calls_end && now >= sharing->old_calls_end) {
+        sharing->old_calls_end = 0;
+        lanes_reconsider(sharing);
+    }
+    retry_keys(sharing);
+    hurry(sharing, now);
+    if (sharing->contest) {
+        wire_begin(&sharing->link.lines, "seen");
+        wire_put_number(&sharing->link.lines, sharing->contest);
+        sharing->contest = 0;
+    }
+}
+
+// The gateway has released every claim, so only unanswered ones are left.
+void lanes_free(struct sharing *sharing) {
+    LIST_EACH (link, &sharing->asked_lanes)
+        free(CONTAINER_OF(link, struct lane, link));
+}

@@ -1,0 +1,262 @@
+// The registry of leases, kept in the store. A lease travels as these words:
+//
+//     ID LEFT CLAIM MODEL TTL HOME LAST_EXIT CAUSE GRANTED_AT ENDED EXIT TOKEN_HASH
+//
+// A claim is agreed only by the store. An ending stands without it, and is passed on when it is
+// back.
+#include "gateway/sharing_parts.h"
+
+#include <endian.h>
+
+#define LONGEST_MS ((uint64_t)1 << 40) // keeps the arithmetic safe, here and in Lua
+
+enum question_kind {
+    QUESTION_CLAIM,
+    QUESTION_WITHDRAW,
+    QUESTION_FINISH,
+    QUESTION_EXPIRE,
+};
+
+static const char *const VERBS[] = {"claim", "withdraw", "finish", "expire"};
+
+// Facts with their strings. It does not move.
+struct lease_copy {
+    struct lease_facts facts;
+    char claim[KL_CLAIM_SIZE];
+    char model[KL_MODEL_NAME_SIZE];
+};
+
+// It is asked again in each session until the store has answered.
+struct question {
+    struct list link;
+    enum question_kind kind;
+    bool is_settled; // its asker has been answered, without the store
+    struct lease_copy lease;
+};
+
+// ---- Words ----
+
+static void write_lease(struct sharing *sharing, const struct lease_facts *lease) {
+    struct buffer *out = &sharing->link.lines;
+    const struct kl_lease_record *record = &lease->record;
+    wire_put_number(out, record->terms.id);
+    wire_put_number(out, (uint64_t)MAX(record->left_ms, 0));
+    wire_put_text(out, record->terms.claim);
+    wire_put_text(out, record->terms.model);
+    wire_put_number(out, (uint64_t)record->terms.ttl_ms);
+    wire_put_number(out, shared_keys_name(&sharing->keys, record->home));
+    wire_put_number(out, record->last_exit);
+    wire_put_text(out, record->cause);
+    wire_put_number(out, (uint64_t)lease->granted_wall_ms);
+    wire_put_number(out, lease->ended);
+    wire_put_number(out, lease->ended ? lease->exit : 0);
+    for (size_t at = 0; at < sizeof lease->token_hash; at += sizeof(uint64_t)) {
+        uint64_t part;
+        memcpy(&part, lease->token_hash + at, sizeof part);
+        wire_put_number(out, le64toh(part));
+    }
+}
+
+static void point_at_strings(struct lease_copy *copy) {
+    copy->facts.record.terms.claim = copy->claim;
+    copy->facts.record.terms.model = *copy->model ? copy->model : NULL;
+}
+
+static bool read_lease(const struct sharing *sharing, struct words *words,
+                       struct lease_copy *copy) {
+    struct lease_facts *lease = &copy->facts;
+    struct kl_lease_record *record = &lease->record;
+    record->terms.id = wire_id(words);
+    record->left_ms = (int64_t)wire_number(words, LONGEST_MS);
+    wire_text(words, copy->claim, sizeof copy->claim);
+    wire_text(words, copy->model, sizeof copy->model);
+    record->terms.ttl_ms = (int64_t)wire_number(words, LONGEST_MS);
+    record->home = shared_keys_identity(&sharing->keys, wire_id(words));
+    record->last_exit = (enum kl_exit)wire_number(words, KL_EXIT_COUNT - 1);
+    wire_plain_text(words, record->cause, sizeof record->cause);
+    lease->granted_wall_ms = (int64_t)wire_number(words, (uint64_t)1 << 46);
+    lease->ended = wire_number(words, 1);
+    lease->exit = (enum kl_exit)wire_number(words, KL_EXIT_COUNT - 1);
+    for (size_t at = 0; at < sizeof lease->token_hash; at += sizeof(uint64_t)) {
+        uint64_t part = htole64(wire_id(words));
+        memcpy(lease->token_hash + at, &part, sizeof part);
+    }
+    point_at_strings(copy);
+    return !words->is_bad && record->terms.id && record->terms.ttl_ms && *copy->claim;
+}
+
+// ---- Questions ----
+
+static uint64_t id_of(const struct question *question) {
+    return question->lease.facts.record.terms.id;
+}
+
+static void write_question(struct sharing *sharing, const struct question *question) {
+    struct buffer *out = &sharing->link.lines;
+    wire_begin(out, VERBS[question->kind]);
+    if (question->kind == QUESTION_CLAIM)
+        wire_put_number(out, sharing->gateway->config->settings.max_workers);
+    if (question->kind == QUESTION_WITHDRAW)
+        wire_put_number(out, id_of(question));
+    else
+        write_lease(sharing, &question->lease.facts);
+}
+
+static void answer_without_store(struct sharing *sharing, enum question_kind kind, uint64_t id) {
+    if (kind == QUESTION_CLAIM)
+        leases_claim_answered(sharing->leases, id, CLAIM_UNREACHABLE, 0);
+    else if (kind != QUESTION_WITHDRAW)
+        leases_end_answered(sharing->leases, id, NULL);
+}
+
+// With the store down no lease is granted, so no more can pile up than there are leases.
+static void ask(struct lease_registry *registry, enum question_kind kind,
+                const struct lease_facts *lease) {
+    struct sharing *sharing = CONTAINER_OF(registry, struct sharing, registry);
+    bool is_down = sharing->link.state == LINK_DOWN;
+    struct question *question = is_down && kind == QUESTION_CLAIM ? NULL : malloc(sizeof *question);
+    if (question) {
+        *question = (struct question){.kind = kind, .is_settled = is_down, .lease.facts = *lease};
+        struct lease_copy *copy = &question->lease;
+        const struct kl_lease_terms *terms = &lease->record.terms;
+        snprintf(copy->claim, sizeof copy->claim, "%s", terms->claim);
+        snprintf(copy->model, sizeof copy->model, "%s", terms->model ? terms->model : "");
+        point_at_strings(copy);
+        list_push_back(&sharing->lease_questions, &question->link);
+        if (sharing_is_linked(sharing))
+            write_question(sharing, question);
+    }
+    if (!question || is_down)
+        answer_without_store(sharing, kind, lease->record.terms.id);
+}
+
+// The store answers in order, so this takes the first question about the lease off the list.
+// Returns whether its asker still waits.
+static bool close_question(struct sharing *sharing, uint64_t id, struct origin origin) {
+    if (!origin.is_own)
+        return false;
+    LIST_EACH (link, &sharing->lease_questions) {
+        struct question *question = CONTAINER_OF(link, struct question, link);
+        if (id_of(question) == id) {
+            bool is_awaited = !question->is_settled;
+            list_remove(link);
+            free(question);
+            return is_awaited;
+        }
+    }
+    return false;
+}
+
+static void on_claim(struct lease_registry *registry, const struct lease_facts *lease) {
+    ask(registry, QUESTION_CLAIM, lease);
+}
+
+static void on_withdraw(struct lease_registry *registry, const struct lease_facts *lease) {
+    ask(registry, QUESTION_WITHDRAW, lease);
+}
+
+static void on_end(struct lease_registry *registry, const struct lease_facts *lease, bool expired) {
+    ask(registry, expired ? QUESTION_EXPIRE : QUESTION_FINISH, lease);
+}
+
+static void on_update(struct lease_registry *registry, const struct lease_facts *lease) {
+    struct sharing *sharing = CONTAINER_OF(registry, struct sharing, registry);
+    if (sharing_is_linked(sharing)) {
+        wire_begin(&sharing->link.lines, "lease");
+        write_lease(sharing, lease);
+    }
+}
+
+void registry_open(struct sharing *sharing) {
+    sharing->registry = (struct lease_registry){on_claim, on_withdraw, on_update, on_end};
+    leases_set_registry(sharing->leases, &sharing->registry);
+}
+
+// ---- Lines from the store ----
+
+void registry_read_lease(struct sharing *sharing, struct words *words, struct origin origin) {
+    (void)origin; // the answer to an update of our own may be a rival, or an ending
+    struct lease_copy lease = {0};
+    if (read_lease(sharing, words, &lease))
+        leases_take_in(sharing->leases, &lease.facts);
+}
+
+void registry_read_claimed(struct sharing *sharing, struct words *words, struct origin origin) {
+    if (!origin.is_own)
+        registry_read_lease(sharing, words, origin);
+}
+
+void registry_read_verdict(struct sharing *sharing, struct words *words, struct origin origin) {
+    static const slice VERDICTS[] = {[CLAIM_AGREED] = SLICE_INIT("agreed"),
+                                     [CLAIM_HELD_ELSEWHERE] = SLICE_INIT("held"),
+                                     [CLAIM_TOO_MANY_WORKERS] = SLICE_INIT("full")};
+    uint64_t id = wire_id(words);
+    slice verdict = wire_name(words);
+    uint64_t holder = wire_id(words);
+    enum claim_answer answer = CLAIM_UNREACHABLE;
+    for (size_t i = 0; i < COUNT_OF(VERDICTS); i++)
+        if (slice_equals(verdict, VERDICTS[i]))
+            answer = (enum claim_answer)i;
+    if (close_question(sharing, id, origin))
+        leases_claim_answered(sharing->leases, id, answer, holder);
+}
+
+void registry_read_withdrawn(struct sharing *sharing, struct words *words, struct origin origin) {
+    uint64_t id = wire_id(words);
+    close_question(sharing, id, origin);
+    // Also if it is our own: the welcome may have brought the lease back.
+    if (!words->is_bad)
+        leases_take_withdrawal(sharing->leases, id);
+}
+
+static void read_ending(struct sharing *sharing, struct words *words, struct origin origin,
+                        bool stands) {
+    struct lease_copy lease = {0};
+    if (!read_lease(sharing, words, &lease))
+        return;
+    uint64_t id = lease.facts.record.terms.id;
+    if (close_question(sharing, id, origin))
+        leases_end_answered(sharing->leases, id, stands ? NULL : &lease.facts);
+    else
+        leases_take_in(sharing->leases, &lease.facts);
+}
+
+void registry_read_ended(struct sharing *sharing, struct words *words, struct origin origin) {
+    read_ending(sharing, words, origin, true);
+}
+
+void registry_read_overruled(struct sharing *sharing, struct words *words, struct origin origin) {
+    read_ending(sharing, words, origin, false);
+}
+
+// ---- Changes of the link ----
+
+void registry_on_welcome(struct sharing *sharing) {
+    const struct kl_scheduler *scheduler = sharing->gateway->scheduler;
+    struct lease_facts lease;
+    for (uint64_t id = kl_next_lease(scheduler, 0); id; id = kl_next_lease(scheduler, id))
+        if (leases_facts(sharing->leases, id, &lease))
+            on_update(&sharing->registry, &lease);
+    LIST_EACH (link, &sharing->lease_questions)
+        write_question(sharing, CONTAINER_OF(link, struct question, link));
+}
+
+// Answers may add questions, at the end and settled already; they remove none.
+void registry_on_link_down(struct sharing *sharing) {
+    LIST_EACH (link, &sharing->lease_questions) {
+        struct question *question = CONTAINER_OF(link, struct question, link);
+        enum question_kind kind = question->kind;
+        if (question->is_settled)
+            continue;
+        question->is_settled = true;
+        // The store may have agreed to a claim whose answer was lost.
+        if (kind == QUESTION_CLAIM)
+            question->kind = QUESTION_WITHDRAW;
+        answer_without_store(sharing, kind, id_of(question));
+    }
+}
+
+void registry_free(struct sharing *sharing) {
+    LIST_EACH (link, &sharing->lease_questions)
+        free(CONTAINER_OF(link, struct question, link));
+}

@@ -1,0 +1,92 @@
+// What the files of sharing have in common. sharing.c follows the link, and hands each line from
+// the store to one of the others: sharing_lanes.c, sharing_facts.c or sharing_leases.c.
+#pragma once
+
+#include "cluster/link.h"
+#include "gateway/leases.h"
+#include "gateway/sharing.h"
+#include "gateway/sharing_keys.h"
+
+struct sharing {
+    struct gateway *gateway;
+    struct leases *leases;
+    const struct config *first_config; // holds the store's URL
+    struct link link;
+    struct shared_keys keys;
+    struct sharing_counters counters;
+
+    struct arbiter arbiter;
+    struct observer observer;
+    struct lease_registry registry;
+
+    // What on_news saw last.
+    enum link_state state;
+    uint64_t roster_changes;
+    int logged_members;
+    int logged_away;
+    bool is_cut_off;        // the link has been down, and not proved itself since
+    int64_t degraded_since; // -1 while all is well
+
+    struct list catch_ups;      // that wait for a batch to be sent
+    struct list sent_catch_ups; // that wait for this one:
+    uint64_t catch_up_batch;
+
+    // Each of these lists is oldest first.
+    struct list unasked_lanes; // while the link is joining
+    struct list asked_lanes;
+    struct list held_lanes;
+    uint64_t last_ticket;
+    uint64_t contest;          // the latest that this gateway has yet to say it has seen; or 0
+    int64_t hurried_at;        // when the store was last reminded of lanes that were asked for
+    int64_t old_calls_end;     // until then the calls that others had when the link was lost count
+    struct list keys_to_retry; // that the scheduler may wrongly take for full
+
+    struct list lease_questions;
+};
+
+static inline bool sharing_is_linked(const struct sharing *sharing) {
+    return sharing->link.state == LINK_UP;
+}
+
+// Whether some member may be starting calls that the store does not know of.
+static inline bool sharing_is_degraded(const struct sharing *sharing) {
+    return sharing->link.state == LINK_DOWN || roster_away_count(&sharing->link.roster) > 0;
+}
+
+// Takes in one kind of line. It does nothing if the words are bad.
+typedef void line_reader(struct sharing *sharing, struct words *words, struct origin origin);
+
+// ---- Lanes ----
+
+void lanes_acquire(struct arbiter *arbiter, struct lane_claim *claim);
+void lanes_release(struct arbiter *arbiter, struct lane_claim *claim);
+
+line_reader lanes_read_calls, lanes_read_contest, lanes_read_granted, lanes_read_refused;
+
+void lanes_on_welcome(struct sharing *sharing);
+void lanes_on_link_lost(struct sharing *sharing);
+void lanes_on_new_keys(struct sharing *sharing);
+// The roster or the link's state has changed.
+void lanes_reconsider(struct sharing *sharing);
+void lanes_on_turn(struct sharing *sharing);
+void lanes_free(struct sharing *sharing);
+
+// ---- Facts ----
+
+void facts_on_notice(struct observer *observer, const struct kl_notice *notice);
+void facts_on_attempt(struct observer *observer, const struct attempt_record *attempt);
+
+line_reader facts_read_fact, facts_read_hint;
+
+void facts_on_welcome(struct sharing *sharing);
+
+// ---- Leases ----
+
+void registry_open(struct sharing *sharing);
+
+line_reader registry_read_lease, registry_read_claimed, registry_read_verdict,
+    registry_read_withdrawn, registry_read_ended, registry_read_overruled;
+
+void registry_on_welcome(struct sharing *sharing);
+void registry_on_link_down(struct sharing *sharing);
+void registry_free(struct sharing *sharing);
