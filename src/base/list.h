@@ -38,6 +38,17 @@ static inline void list_remove(struct list *link) {
     list_init(link);
 }
 
+// Appends all of `from` to `to`, and leaves it empty.
+static inline void list_move_all(struct list *from, struct list *to) {
+    if (list_is_empty(from))
+        return;
+    from->next->previous = to->previous;
+    to->previous->next = from->next;
+    from->previous->next = to;
+    to->previous = from->previous;
+    list_init(from);
+}
+
 // The body may remove `link`, and no other.
 #define LIST_EACH(link, head)                                                                      \
     for (struct list *link = (head)->next, *link##_next = (link)->next; (link) != (head);          \

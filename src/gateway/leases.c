@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "gateway/leases_table.h"
 #include "store/recall.h"
-#include "store/splice.h"
 
 enum {
     TICK_MS = 100,

@@ -6,7 +6,6 @@
 #include "base/json.h"
 #include "gateway/leases_table.h"
 #include "store/recall.h"
-#include "store/splice.h"
 
 #include <jansson.h>
 

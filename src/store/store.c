@@ -5,7 +5,6 @@
 #include "store/store.h"
 
 #include "base/log.h"
-#include "store/splice.h"
 #include "store/upkeep.h"
 #include "store/worker.h"
 
