@@ -7,10 +7,10 @@ enum {
     MAX_WORDS = 12
 };
 
-struct connection {
+struct store_connection {
     uv_tcp_t socket;
     uv_connect_t dial;
-    const struct connection_role *role;
+    const struct store_connection_role *role;
     void *owner;
     redisReader *reader;
     size_t bytes_since_reply;
@@ -22,27 +22,27 @@ struct outgoing {
     char *command;
 };
 
-static bool is_open(const struct connection *connection) {
+static bool is_open(const struct store_connection *connection) {
     return !uv_is_closing((const uv_handle_t *)&connection->socket);
 }
 
-static void report(struct connection *connection, const char *cause) {
+static void report(struct store_connection *connection, const char *cause) {
     if (is_open(connection))
         connection->role->on_broken(connection->owner, cause);
 }
 
-static void report_status(struct connection *connection, int status) {
+static void report_status(struct store_connection *connection, int status) {
     report(connection, status == UV_EOF ? "it closed the connection" : uv_strerror(status));
 }
 
 static void lend_input(uv_handle_t *socket, size_t suggested, uv_buf_t *room) {
     (void)suggested;
-    struct connection *connection = socket->data;
+    struct store_connection *connection = socket->data;
     *room = uv_buf_init(connection->input, sizeof connection->input);
 }
 
 // False if what came is not the protocol.
-static bool deliver_replies(struct connection *connection) {
+static bool deliver_replies(struct store_connection *connection) {
     while (is_open(connection)) {
         void *reply = NULL;
         if (redisReaderGetReply(connection->reader, &reply) != REDIS_OK)
@@ -57,7 +57,7 @@ static bool deliver_replies(struct connection *connection) {
 }
 
 static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *input) {
-    struct connection *connection = socket->data;
+    struct store_connection *connection = socket->data;
     if (size < 0) {
         report_status(connection, (int)size);
         return;
@@ -71,16 +71,17 @@ static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *input) {
 }
 
 static void on_dialled(uv_connect_t *dial, int status) {
-    struct connection *connection = CONTAINER_OF(dial, struct connection, dial);
+    struct store_connection *connection = CONTAINER_OF(dial, struct store_connection, dial);
     if (status == 0 && is_open(connection))
         status = uv_read_start((uv_stream_t *)&connection->socket, lend_input, on_read);
     if (status != 0)
         report_status(connection, status);
 }
 
-struct connection *connection_open(uv_loop_t *loop, const struct sockaddr *address,
-                                   const struct connection_role *role, void *owner) {
-    struct connection *connection = calloc(1, sizeof *connection);
+struct store_connection *store_connection_open(uv_loop_t *loop, const struct sockaddr *address,
+                                               const struct store_connection_role *role,
+                                               void *owner) {
+    struct store_connection *connection = calloc(1, sizeof *connection);
     if (!connection || uv_tcp_init(loop, &connection->socket) != 0) {
         free(connection);
         return NULL;
@@ -91,7 +92,7 @@ struct connection *connection_open(uv_loop_t *loop, const struct sockaddr *addre
     connection->reader = redisReaderCreate();
     if (!connection->reader || uv_tcp_nodelay(&connection->socket, true) != 0 ||
         uv_tcp_connect(&connection->dial, &connection->socket, address, on_dialled) != 0) {
-        connection_close(connection);
+        store_connection_close(connection);
         return NULL;
     }
     return connection;
@@ -103,7 +104,7 @@ static void outgoing_free(struct outgoing *outgoing) {
 }
 
 static void on_written(uv_write_t *request, int status) {
-    struct connection *connection = request->handle->data;
+    struct store_connection *connection = request->handle->data;
     outgoing_free(CONTAINER_OF(request, struct outgoing, request));
     if (status != 0)
         report_status(connection, status);
@@ -121,7 +122,7 @@ static long long format(char **command, const slice *words, size_t count) {
     return redisFormatCommandArgv(command, (int)count, texts, sizes);
 }
 
-bool connection_send(struct connection *connection, const slice *words, size_t count) {
+bool store_connection_send(struct store_connection *connection, const slice *words, size_t count) {
     struct outgoing *outgoing = calloc(1, sizeof *outgoing);
     if (!outgoing)
         return false;
@@ -135,13 +136,13 @@ bool connection_send(struct connection *connection, const slice *words, size_t c
 }
 
 static void on_closed(uv_handle_t *socket) {
-    struct connection *connection = socket->data;
+    struct store_connection *connection = socket->data;
     if (connection->reader)
         redisReaderFree(connection->reader);
     free(connection);
 }
 
-void connection_close(struct connection *connection) {
+void store_connection_close(struct store_connection *connection) {
     if (connection)
         uv_close((uv_handle_t *)&connection->socket, on_closed);
 }

@@ -7,20 +7,23 @@
 #include <hiredis/hiredis.h>
 #include <uv.h>
 
-struct connection;
+struct store_connection;
 
-struct connection_role {
+struct store_connection_role {
     void (*on_reply)(void *owner, const redisReply *reply);
     // `cause` is a constant. The owner must close the connection.
     void (*on_broken)(void *owner, const char *cause);
 };
 
 // Commands may be sent at once. NULL if there is no memory, descriptor or route for it.
-MUST_CHECK struct connection *connection_open(uv_loop_t *loop, const struct sockaddr *address,
-                                              const struct connection_role *role, void *owner);
+MUST_CHECK struct store_connection *store_connection_open(uv_loop_t *loop,
+                                                          const struct sockaddr *address,
+                                                          const struct store_connection_role *role,
+                                                          void *owner);
 
 // False if the command cannot be sent; the connection is then of no more use.
-MUST_CHECK bool connection_send(struct connection *connection, const slice *words, size_t count);
+MUST_CHECK bool store_connection_send(struct store_connection *connection, const slice *words,
+                                      size_t count);
 
 // No callback follows, and the memory frees itself. Takes NULL.
-void connection_close(struct connection *connection);
+void store_connection_close(struct store_connection *connection);

@@ -53,8 +53,8 @@ static bool is_ready(const struct session *session) {
 }
 
 static void hang_up(struct session *session) {
-    connection_close(session->commands);
-    connection_close(session->news);
+    store_connection_close(session->commands);
+    store_connection_close(session->news);
     session->commands = session->news = NULL;
     session->has_script = session->is_subscribed = false;
 }
@@ -124,7 +124,7 @@ static slice name_channel(const struct session *session, char channel[CHANNEL_SI
     return slice_of(channel);
 }
 
-static bool log_in(struct connection *connection, const struct url *url) {
+static bool log_in(struct store_connection *connection, const struct url *url) {
     if (url->password.size == 0)
         return true;
     SCOPED_BUFFER(user);
@@ -134,7 +134,7 @@ static bool log_in(struct connection *connection, const struct url *url) {
     slice words[] = {SLICE("AUTH"), buffer_slice(user.size ? &user : &password),
                      buffer_slice(&password)};
     return !user.failed && !password.failed &&
-           connection_send(connection, words, user.size ? 3 : 2);
+           store_connection_send(connection, words, user.size ? 3 : 2);
 }
 
 static bool load_script(struct session *session) {
@@ -143,8 +143,8 @@ static bool load_script(struct session *session) {
     slice select[] = {SLICE("SELECT"), database_of(session->url)};
     slice load[] = {SLICE("SCRIPT"), SLICE("LOAD"), buffer_slice(&script)};
     return !script.failed && log_in(session->commands, session->url) &&
-           connection_send(session->commands, select, COUNT_OF(select)) &&
-           connection_send(session->commands, load, COUNT_OF(load));
+           store_connection_send(session->commands, select, COUNT_OF(select)) &&
+           store_connection_send(session->commands, load, COUNT_OF(load));
 }
 
 static bool subscribe(struct session *session) {
@@ -154,18 +154,18 @@ static bool subscribe(struct session *session) {
     buffer_printf(&own, "%s:%" PRIu64 ":%" PRIu64, channel, session->member, session->number);
     slice words[] = {SLICE("SUBSCRIBE"), shared, buffer_slice(&own)};
     return !own.failed && log_in(session->news, session->url) &&
-           connection_send(session->news, words, COUNT_OF(words));
+           store_connection_send(session->news, words, COUNT_OF(words));
 }
 
 static void on_broken(void *owner, const char *cause);
 
 static bool dial(struct session *session) {
-    static const struct connection_role COMMANDS = {on_command_reply, on_broken};
-    static const struct connection_role NEWS = {on_news_reply, on_broken};
+    static const struct store_connection_role COMMANDS = {on_command_reply, on_broken};
+    static const struct store_connection_role NEWS = {on_news_reply, on_broken};
     const struct sockaddr *address = session->address->ai_addr;
     session->dialled_at = uv_now(session->loop);
-    session->commands = connection_open(session->loop, address, &COMMANDS, session);
-    session->news = connection_open(session->loop, address, &NEWS, session);
+    session->commands = store_connection_open(session->loop, address, &COMMANDS, session);
+    session->news = store_connection_open(session->loop, address, &NEWS, session);
     return session->commands && session->news && load_script(session) && subscribe(session);
 }
 
@@ -221,5 +221,5 @@ bool session_send(struct session *session, uint64_t batch, bool has_waiters, sli
     slice words[] = {SLICE("EVALSHA"), {session->script_hash, SCRIPT_HASH_SIZE},
                      SLICE("0"),       name_channel(session, channel),
                      slice_of(sender), lines};
-    return connection_send(session->commands, words, COUNT_OF(words));
+    return store_connection_send(session->commands, words, COUNT_OF(words));
 }

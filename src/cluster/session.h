@@ -34,8 +34,8 @@ struct session {
     struct addrinfo *addresses;
     struct addrinfo *address; // the one being tried
     uint64_t dialled_at;
-    struct connection *commands;
-    struct connection *news;
+    struct store_connection *commands;
+    struct store_connection *news;
     char script_hash[SCRIPT_HASH_SIZE];
     bool has_script;
     bool is_subscribed;
