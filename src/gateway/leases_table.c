@@ -112,6 +112,7 @@ bool lease_refresh(const struct leases *leases, struct lease *lease) {
     view.record.terms = record->terms;
     *record = view.record;
     lease->facts.exit = view.exit;
+    lease->in_call = view.live && view.calls > 0;
     return view.live;
 }
 
