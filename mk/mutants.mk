@@ -3,5 +3,6 @@
 .PHONY: mutants
 
 mutants:
-	@scripts/need gcc libc6-dev lld pkg-config nodejs libcmocka-dev libjansson-dev libxxhash-dev
+	@scripts/need gcc libc6-dev lld pkg-config nodejs libcmocka-dev libjansson-dev libxxhash-dev \
+		libssl-dev
 	@node tools/mutants/run.js $(MUTANTS)

@@ -11,9 +11,17 @@ import { promisify } from "node:util";
 
 const execute = promisify(execFile);
 const COMPILER = process.env.CC ?? "cc";
-const LIBRARIES = ["cmocka", "jansson", "libxxhash"];
+const LIBRARIES = ["cmocka", "jansson", "libxxhash", "libcrypto"];
 const FLAGS = [
-  ...["-std=c17", "-D_GNU_SOURCE", '-DKEYLANE_VERSION="0"', "-Iinclude", "-Isrc", "-pipe"],
+  ...[
+    "-std=c17",
+    "-D_GNU_SOURCE",
+    '-DKEYLANE_VERSION="0"',
+    "-Iinclude",
+    "-Isrc",
+    "-pipe",
+    "-ffunction-sections",
+  ],
   ...["-Werror=int-conversion", "-Werror=incompatible-pointer-types", "-Werror=return-type"],
 ];
 const SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"];
