@@ -28,7 +28,7 @@ test: unit e2e
 unit: sanitized
 	ctest --test-dir build/sanitized --output-on-failure -j2
 
-e2e: sanitized node_modules
+e2e: all sanitized node_modules
 	env -i PATH="$$PATH" node --test --test-reporter=spec tests/e2e/*.test.mjs
 
 node_modules: package.json package-lock.json
