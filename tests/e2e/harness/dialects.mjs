@@ -107,7 +107,12 @@ const responses = {
       error: null,
       model: MODEL,
       output: [{ id: "item_1", status: "completed", ...item }],
-      usage: { input_tokens: 20, input_tokens_details: { cached_tokens: 8 }, output_tokens: 5 },
+      usage: {
+        input_tokens: 20,
+        input_tokens_details: { cached_tokens: 8 },
+        output_tokens: 5,
+        total_tokens: 25,
+      },
     };
   },
   events(content) {
