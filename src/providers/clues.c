@@ -58,6 +58,7 @@ static const struct field {
     {"reasons", ROLE_NONE, MARK_FLAGGED},
     {"patterns", ROLE_NONE, MARK_FLAGGED},
     {"cloudflare_error", ROLE_NONE, MARK_EDGE},
+    {"retryable", ROLE_NONE, MARK_RETRYABLE},
 };
 
 static const struct field *field_named(slice key) {

@@ -21,6 +21,7 @@ enum mark {
     MARK_OWN_UPSTREAM = 1 << 5, // which it called with the user's own key
     MARK_FLAGGED = 1 << 6,      // the reasons or patterns of a moderation check
     MARK_AVAILABILITY = 1 << 7, // OpenRouter says why it cannot offer the model
+    MARK_RETRYABLE = 1 << 8,    // and that it soon may
 };
 
 struct clues {

@@ -100,8 +100,11 @@ static bool take_date(slice *text, const char *format, double *moment) {
     return true;
 }
 
+// HTTP asks that its two obsolete forms be read too.
 static bool take_http_date(slice *text, double *moment) {
-    return take_date(text, "%a, %d %b %Y %H:%M:%S GMT", moment);
+    return take_date(text, "%a, %d %b %Y %H:%M:%S GMT", moment) ||
+           take_date(text, "%A, %d-%b-%y %H:%M:%S GMT", moment) ||
+           take_date(text, "%a %b %d %H:%M:%S %Y", moment);
 }
 
 static bool take_rfc3339_date(slice *text, double *moment) {
