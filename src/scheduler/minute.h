@@ -15,9 +15,13 @@ struct minute {
     uint16_t calls[MINUTE_STEPS];
 };
 
+#pragma GCC visibility push(hidden)
+
 int kl_minute_count(struct minute *minute, int64_t now);
 void kl_minute_add(struct minute *minute, int64_t now);
 // Takes back a call that was added at time `at`, if it is still counted.
 void kl_minute_take_back(struct minute *minute, int64_t at);
 // The time from which fewer than `limit` calls are counted; not after `now` if that is so already.
 int64_t kl_minute_room_at(struct minute *minute, int limit, int64_t now);
+
+#pragma GCC visibility pop

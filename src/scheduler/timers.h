@@ -15,9 +15,13 @@ struct timers {
     struct timer *root;
 };
 
+#pragma GCC visibility push(hidden)
+
 // Arms or moves a timer; KL_NEVER disarms it.
 void kl_timer_set(struct timers *timers, struct timer *timer, int64_t at);
 // The earliest time, or KL_NEVER.
 int64_t kl_timers_next(const struct timers *timers);
 // Disarms and returns the earliest timer if it is due, else NULL.
 struct timer *kl_timers_take(struct timers *timers, int64_t now);
+
+#pragma GCC visibility pop
