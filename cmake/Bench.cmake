@@ -12,3 +12,7 @@ add_custom_target(benchmarks DEPENDS bench_load bench_provider scheduler_cost)
 # `swarm` plays a scenario against any gateway, for `make scenarios` and the end-to-end tests.
 add_executable(swarm bench/scenarios/swarm.c)
 target_link_libraries(swarm PRIVATE core)
+
+# Preloaded into the gateway by `make bench-admin`.
+add_library(bench_turns MODULE EXCLUDE_FROM_ALL bench/admin/turns.c)
+target_link_libraries(bench_turns PRIVATE ${CMAKE_DL_LIBS})

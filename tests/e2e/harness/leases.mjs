@@ -13,6 +13,23 @@ export const query = (file, sql) =>
     encoding: "utf8",
   }).trim();
 
+/**
+ * Replaces the ledger's one row by `count` like it, a second apart, the last at its time. Row n is
+ * req_n in hexadecimal, and each four share a claim, from task-0 on.
+ */
+export const multiplyLedger = (file, count) =>
+  query(
+    file,
+    `BEGIN;
+     CREATE TEMP TABLE model AS SELECT * FROM ledger;
+     DELETE FROM ledger;
+     INSERT INTO ledger SELECT NULL, at - (${count} - value) * 1000, type, new_id, NULL, new_claim,
+       exit, json_set(document, '$.id', new_id, '$.claim', new_claim)
+     FROM model, (SELECT value, printf('req_%016x', value) AS new_id,
+       'task-' || (value / 4) AS new_claim FROM generate_series(1, ${count}));
+     COMMIT`,
+  );
+
 export const askLease = (gateway, claim, more = {}) =>
   gateway.post("/v1/leases", { claim, ...more });
 

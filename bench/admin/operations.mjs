@@ -1,0 +1,90 @@
+// What is measured, in order: each leaves the gateway as the next one needs it. An operation is
+// `run(rig, number)`, repeated `times`, by `callers` at once.
+import assert from "node:assert/strict";
+import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { eventually, prompt, runKeylane } from "../../tests/e2e/harness/index.mjs";
+import { query } from "../../tests/e2e/harness/leases.mjs";
+
+const LANES_PER_KEY = 2;
+const leases = [];
+
+const get = (name, path) => ({ name, times: 20, run: (rig) => rig.call(path) });
+const status = async (rig) => JSON.parse(await rig.call("/status"));
+const chat = (rig, number) =>
+  rig.call("/v1/chat/completions", prompt("chat", {}, `conversation ${number}`));
+
+async function grant(rig) {
+  const reply = await rig.call("/v1/leases", { claim: crypto.randomUUID() }, 201);
+  leases.push(JSON.parse(reply).id);
+}
+
+const end = (rig) => rig.call(`/v1/leases/${leases.pop()}/end`, { completed: true });
+
+async function reload(rig) {
+  const count = () => rig.gateway.stderr.split("settings reloaded").length;
+  const before = count();
+  rig.gateway.child.kill("SIGHUP");
+  await eventually(() => count() > before);
+}
+
+/** Turns every secret into another, and back again the next time. */
+function swapKeys(rig) {
+  for (const file of rig.keyFiles) {
+    const swapped = readFileSync(file, "utf8").replace(/-[xy]$/gm, (end) =>
+      end === "-x" ? "-y" : "-x",
+    );
+    writeFileSync(`${file}.new`, swapped, { mode: 0o600 });
+    renameSync(`${file}.new`, file);
+  }
+}
+
+async function spendEveryKey(rig) {
+  const spend = async () => {
+    while ((await rig.gateway.get("/readyz")).ok) await (await rig.gateway.chat()).text();
+  };
+  await rig.provider.whileRefusing(() => Promise.all(Array.from({ length: 8 }, spend)), 1113);
+}
+
+async function leaveAndReturn(rig) {
+  for (const spent of [0, rig.keyCount]) {
+    swapKeys(rig);
+    await reload(rig);
+    await eventually(async () => (await status(rig)).keys.quota === spent);
+  }
+}
+
+async function loseTheFile(rig) {
+  const file = rig.settings.KEYLANE_STATE;
+  rmSync(dirname(file), { recursive: true });
+  await rig.call("/admin/ledger");
+  await eventually(() => query(file, "SELECT count(*) FROM keys") >= rig.keyCount);
+}
+
+export const operations = ({ keyCount }) => [
+  { name: "grant a lease", times: 50, run: grant },
+  { name: "end a lease", times: 50, run: end },
+  get("ledger: by request id", "/admin/ledger?request_id=req_0000000000000100"),
+  get("ledger: by claim", "/admin/ledger?claim=task-25"),
+  get("ledger: 1,000 rows by exit and time", "/admin/ledger?exit=provider_overloaded&until=1m&limit=1000"),
+  get("ledger: two filters, no match", "/admin/ledger?exit=provider_overloaded&type=lease"),
+  { name: "calls on every key, and saving totals", times: keyCount, callers: 16, run: chat },
+  get("ledger: 1,000 totals", "/admin/ledger/totals?limit=1000"),
+  { name: "grant on every lane, 16 at once", times: keyCount * LANES_PER_KEY, callers: 16, run: grant },
+  { name: "refuse a lease", times: 20, run: (rig) => rig.call("/v1/leases", { claim: "x" }, 429) },
+  { name: "every key runs out, and saving that", times: 1, run: spendEveryKey },
+  get("/status", "/status"),
+  get("/metrics", "/metrics"),
+  get("/admin/keys", "/admin/keys"),
+  get("/admin/overview", "/admin/overview"),
+  get("the dashboard's data", "/admin/dashboard/5m"),
+  {
+    name: "keylane check (its own process)",
+    times: 10,
+    run: async (rig) => assert.equal((await runKeylane(["check"], rig.settings)).code, 0),
+  },
+  { name: "reload, same keys", times: 5, run: reload },
+  { name: "two reloads: all keys leave and return", times: 2, run: leaveAndReturn },
+  { name: "save everything to a new file", times: 1, run: loseTheFile },
+  { name: "end every lease, 16 at once", times: keyCount * LANES_PER_KEY, callers: 16, run: end },
+];
