@@ -37,6 +37,7 @@ struct key *kl_key_obtain(struct kl_scheduler *scheduler, uint64_t identity) {
     if (!key)
         return NULL;
     list_init(&key->slots);
+    list_init(&key->residents);
     list_init(&key->stirred_link);
     list_init(&key->news.link);
     queue_init(&key->homed);

@@ -13,9 +13,9 @@ struct lease {
     struct entry by_claim;
     struct list link;
     struct list news_link;
-    struct timer timer; // May be early: a renewal only moves `expires_at`.
+    struct list home_link; // Among its key's residents, or the homeless.
+    struct timer timer;    // May be early: a renewal only moves `expires_at`.
     bool live;
-    bool counted; // On its home key.
     int calls;
     int64_t ttl_ms;
     int64_t expires_at;
@@ -49,18 +49,34 @@ uint64_t kl_lease_of_claim(const struct kl_scheduler *scheduler, const char *cla
     return 0;
 }
 
-static void count_on_home(struct kl_scheduler *scheduler, struct lease *lease, bool counted) {
+// NULL while its key is not in the topology.
+static struct key *home_of(const struct kl_scheduler *scheduler, const struct lease *lease) {
     struct key *key = kl_key_find(scheduler, lease->home.identity);
-    if (key && key->pool && lease->counted != counted) {
-        key->leases += counted ? 1 : -1;
-        kl_refresh_key(scheduler, key);
-    }
-    lease->counted = counted && key && key->pool;
+    return key && key->pool ? key : NULL;
+}
+
+static void move_home(struct kl_scheduler *scheduler, struct lease *lease) {
+    struct key *key = home_of(scheduler, lease);
+    if (!key)
+        return;
+    list_remove(&lease->home_link);
+    list_push_back(&key->residents, &lease->home_link);
+    key->leases++;
+    kl_refresh_key(scheduler, key);
+}
+
+static void leave_home(struct kl_scheduler *scheduler, struct lease *lease) {
+    list_remove(&lease->home_link);
+    struct key *key = home_of(scheduler, lease);
+    if (!key)
+        return;
+    key->leases--;
+    kl_refresh_key(scheduler, key);
 }
 
 void kl_leases_rehome(struct kl_scheduler *scheduler) {
-    LIST_EACH (link, &scheduler->live_leases)
-        count_on_home(scheduler, LEASE_OF(link), true);
+    LIST_EACH (link, &scheduler->homeless_leases)
+        move_home(scheduler, CONTAINER_OF(link, struct lease, home_link));
 }
 
 static int64_t from_now(const struct kl_scheduler *scheduler, int64_t span_ms) {
@@ -91,14 +107,15 @@ static struct lease *create(struct kl_scheduler *scheduler, const struct kl_leas
     list_init(&lease->news_link);
     list_push_back(&scheduler->live_leases, &lease->link);
     scheduler->live_lease_count++;
-    count_on_home(scheduler, lease, true);
+    list_push_back(&scheduler->homeless_leases, &lease->home_link);
+    move_home(scheduler, lease);
     set_expiry(scheduler, lease, lease->ttl_ms);
     return lease;
 }
 
 static void retire(struct kl_scheduler *scheduler, struct lease *lease) {
     lease->live = false;
-    count_on_home(scheduler, lease, false);
+    leave_home(scheduler, lease);
     kl_timer_set(&scheduler->lease_timers, &lease->timer, KL_NEVER);
     table_remove(&scheduler->claims, &lease->by_claim);
     scheduler->live_lease_count--;

@@ -110,6 +110,7 @@ static void free_pools(struct kl_scheduler *scheduler, struct pool *pools, int c
             if (pool->keys[at]->pool == pool) {
                 pool->keys[at]->pool = NULL;
                 pool->keys[at]->leases = 0; // kl_leases_rehome() counts them again if it returns.
+                list_move_all(&pool->keys[at]->residents, &scheduler->homeless_leases);
             }
             kl_key_sweep(scheduler, pool->keys[at]);
         }
