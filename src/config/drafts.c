@@ -135,29 +135,13 @@ static struct pool_draft take_draft(struct group *group, uint32_t number) {
     return draft;
 }
 
-// With OPENAI_BASE_URL set to some other service, OPENAI_API_KEY is that service's key, and must
-// not go to OpenAI. A loopback URL is how clients in the same shell are pointed at us.
-static void reject_foreign_key(struct loader *loader, const struct well_known_key *known) {
-    int vendor_size = (int)(strlen(known->variable) - strlen("API_KEY"));
-    const char *name = arena_printf(&loader->scratch, "%.*sBASE_URL", vendor_size, known->variable);
-    const struct variable *variable = variable_take(loader, name);
-    struct url url;
-    if (variable && !url_parse(slice_of(variable->value), &url) && !host_is_loopback(url.host) &&
-        provider_from_host(slice_of(url.host)) != known->provider)
-        reject(loader, name,
-               "says that %s is for another service than %s; set " PREFIX "BASE_URL and " PREFIX
-               "API_KEY to say where it goes",
-               known->variable, provider_name(known->provider));
-}
-
 static void adopt_well_known_keys(struct loader *loader, struct pool_draft *draft) {
     for (size_t i = 0; i < WELL_KNOWN_KEY_COUNT && !draft->well_known; i++) {
         struct group keys = take_group(loader, well_known_keys[i].variable, key_name_parse);
         if (keys.count) {
-            draft->well_known = &well_known_keys[i];
+            draft->well_known = loader->well_known = &well_known_keys[i];
             draft->keys = keys.items;
             draft->key_count = keys.count;
-            reject_foreign_key(loader, draft->well_known);
             note(loader, keys.items[0].variable->name,
                  "makes pool 1, since " PREFIX "BASE_URL is unset");
         }

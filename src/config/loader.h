@@ -79,6 +79,7 @@ struct loader {
     bool legacy;            // the pools are under LEGACY_PREFIX
     uint32_t default_lanes; // pool 1's LANES_PER_KEY
     bool first_pool_is_alone;
+    const struct well_known_key *well_known; // that makes pool 1, if any
     struct pool_config *pools; // so far, as many as the snapshot counts; likewise `keys`
     struct key_config *keys;
     uint32_t pool_number; // being read; 0 between pools

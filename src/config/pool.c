@@ -3,11 +3,20 @@
 #include "config/loader.h"
 
 enum {
-    MAX_LISTED_MODELS = 256
+    MAX_LISTED_MODELS = 256,
+    CLEAR_HTTP_PORT = 80,
 };
 
-static slice without_suffix(slice text, slice suffix) {
-    return slice_ends_with(text, suffix) ? slice_take(text, text.size - suffix.size) : text;
+// Providers' pages show the whole URL of a call, and that is what gets copied.
+static slice without_api(slice path) {
+    for (enum api api = 0; api < API_COUNT; api++)
+        if (slice_ends_with(path, api_endpoint(api)))
+            return slice_take(path, path.size - api_endpoint(api).size);
+    return path;
+}
+
+static bool has_known_host(const struct url *url) {
+    return provider_from_host(slice_of(url->host)) != PROVIDER_GENERIC;
 }
 
 static const char *parse_endpoint(const char *text, struct endpoint *endpoint) {
@@ -16,14 +25,15 @@ static const char *parse_endpoint(const char *text, struct endpoint *endpoint) {
         fault = "must start with https:// or http://";
     else if (!fault && endpoint->url.user.data)
         fault = "holds a user name or password; a key goes in API_KEY";
+    else if (!fault && endpoint->url.port == CLEAR_HTTP_PORT && has_known_host(&endpoint->url))
+        fault = "must start with https://, or the keys would cross the internet in the clear";
     endpoint->text = fault ? NULL : text;
     return fault;
 }
 
-// `text` is NULL when the variable is unset or bad. Slashes at the end of the path are dropped, and
-// then `surplus`.
+// `text` is NULL when the variable is unset or bad. Slashes at the end of the path are dropped.
 static struct endpoint read_url(struct loader *loader, const struct variable *variable,
-                                slice surplus) {
+                                bool is_base) {
     struct endpoint endpoint = {0};
     if (!is_usable(loader, variable))
         return endpoint;
@@ -32,7 +42,7 @@ static struct endpoint read_url(struct loader *loader, const struct variable *va
         struct url *url = &endpoint.url;
         while (slice_ends_with(url->path, SLICE("/")))
             url->path.size--;
-        slice path = without_suffix(url->path, surplus);
+        slice path = is_base ? without_api(url->path) : url->path;
         fault = parse_endpoint(
             arena_printf(loader->kept, "%s://%.*s%.*s%s%.*s", url_uses_tls(url) ? "https" : "http",
                          SLICE_ARGS(url->authority), SLICE_ARGS(path),
@@ -50,15 +60,14 @@ static void read_base_url(struct loader *loader, const struct pool_draft *draft,
     const struct variable preset = {.value =
                                         draft->well_known ? draft->well_known->base_url : NULL};
     if (variable || preset.value)
-        // Providers' pages show the whole URL of a call, and that is what gets copied.
-        pool->base = read_url(loader, variable ? variable : &preset, SLICE("/chat/completions"));
+        pool->base = read_url(loader, variable ? variable : &preset, true);
     else
         reject(loader, pool_variable_name(loader, pool, POOL_BASE_URL), "is not set");
 }
 
 static slice read_dialect_url(struct loader *loader, const struct variable *variable,
                               const char *ending) {
-    struct endpoint endpoint = read_url(loader, variable, SLICE(""));
+    struct endpoint endpoint = read_url(loader, variable, false);
     if (endpoint.text && !slice_ends_with(endpoint.url.path, slice_of(ending)))
         note(loader, variable->name, "does not end in %s. It is called as it is, not as a base URL",
              ending);
@@ -84,6 +93,15 @@ static void read_endpoints(struct loader *loader, const struct pool_draft *draft
                                 dialect_setting(api_dialect(api))),
                    "%s", fault);
     }
+}
+
+// Every call would get a 404, and close the model. Only DeepSeek serves its API at the root.
+static void warn_of_bare_host(struct loader *loader, const struct pool_config *pool) {
+    const struct url *chat = &pool->endpoints[API_CHAT].url;
+    if (slice_equals(chat->path, api_endpoint(API_CHAT)) && has_known_host(chat) &&
+        pool->provider != PROVIDER_DEEPSEEK)
+        warn(loader, pool_variable_name(loader, pool, POOL_BASE_URL),
+             "has no path, and this provider serves its API under one, such as /v1");
 }
 
 // The provider that the settings name; PROVIDER_GENERIC where they leave it to the host.
@@ -217,6 +235,7 @@ void pool_read(struct loader *loader, const struct pool_draft *draft) {
     pool->provider =
         named != PROVIDER_GENERIC ? named : provider_from_host(slice_of(pool->base.url.host));
     read_endpoints(loader, draft, pool);
+    warn_of_bare_host(loader, pool);
     read_models(loader, draft, pool);
     read_limits(loader, draft, pool);
     if (named == PROVIDER_OLLAMA)

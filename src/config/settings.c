@@ -197,16 +197,50 @@ static void read_network(struct loader *loader, struct settings *settings) {
         warn(loader, trusted->name, "names a file that cannot be read");
 }
 
+static bool is_own_address(const struct url *url, const struct listen_address *listen) {
+    const char *host = strcmp(url->host, "localhost") == 0 ? "127.0.0.1" : url->host;
+    bool is_every_address = strcmp(listen->host, "0.0.0.0") == 0 || strcmp(listen->host, "::") == 0;
+    return url->port == listen->port &&
+           (strcmp(host, listen->host) == 0 || (is_every_address && host_is_loopback(host)));
+}
+
 // A pool that pointed at the gateway itself would call itself until the lanes ran out.
 static void reject_loops(struct loader *loader, const struct listen_address *listen) {
     for (size_t i = 0; i < loader->config->pool_count; i++) {
         const struct pool_config *pool = &loader->config->pools[i];
-        const char *host = pool->base.url.host;
-        if (pool->base.url.port == listen->port &&
-            strcmp(strcmp(host, "localhost") == 0 ? "127.0.0.1" : host, listen->host) == 0)
+        if (is_own_address(&pool->base.url, listen))
             reject(loader, pool_variable_name(loader, pool, POOL_BASE_URL),
                    "is the gateway's own address; it must be the provider's");
     }
+}
+
+// With OPENAI_BASE_URL set to some other service, OPENAI_API_KEY is that service's key, and must
+// not go to OpenAI. Our own address is how clients in the same shell are pointed at us.
+static void check_vendor_url(struct loader *loader, const char *ending,
+                             const struct listen_address *listen) {
+    const struct well_known_key *known = loader->well_known;
+    int vendor_size = (int)(strlen(known->variable) - strlen("API_KEY"));
+    const char *name =
+        arena_printf(&loader->scratch, "%.*s%s", vendor_size, known->variable, ending);
+    const struct variable *variable = variable_take(loader, name);
+    if (!variable)
+        return;
+    struct url url;
+    slice text = slice_of(variable->value);
+    bool is_url = !url_parse(text, &url);
+    if (is_url && is_own_address(&url, listen))
+        return;
+    if (!is_url || provider_from_host(slice_of(url.host)) != known->provider)
+        reject(loader, name,
+               "says that %s is for another service than %s; set " PREFIX "BASE_URL and " PREFIX
+               "API_KEY to say where it goes",
+               known->variable, provider_name(known->provider));
+    // Another endpoint of the provider may be another region, or another way of billing.
+    else if (!slice_starts_with(slice_of(known->base_url), slice_take(text, text.size - 1)))
+        warn(loader, name,
+             "is not used: %s goes to %s. For another endpoint, set " PREFIX "BASE_URL and " PREFIX
+             "API_KEY",
+             known->variable, known->base_url);
 }
 
 void settings_read(struct loader *loader) {
@@ -217,4 +251,8 @@ void settings_read(struct loader *loader) {
     read_records(loader, settings);
     read_network(loader, settings);
     reject_loops(loader, &settings->listen);
+    if (loader->well_known) {
+        check_vendor_url(loader, "BASE_URL", &settings->listen);
+        check_vendor_url(loader, "API_BASE", &settings->listen);
+    }
 }

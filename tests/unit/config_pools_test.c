@@ -198,6 +198,37 @@ TEST(a_well_known_key_never_goes_to_another_service) {
     assert_only_problem(LOAD("OPENAI_API_KEY=o", "KEYLANE_PROVIDER=groq"), "needs a BASE_URL",
                         true);
     assert_no_problem(LOAD("OPENAI_API_KEY=o", "OPENAI_BASE_URL=http://127.0.0.1:8470/v1"));
+    assert_no_problem(LOAD("OPENAI_API_KEY=o", "OPENAI_BASE_URL=http://localhost:9/v1",
+                           "KEYLANE_LISTEN=:9", "KEYLANE_TOKEN=t"));
+    char *others[] = {"OPENAI_API_BASE=https://other.test/v1", "OPENAI_BASE_URL=other.test/v1",
+                      "OPENAI_BASE_URL=http://localhost:4000/v1"};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        assert_only_problem(LOAD("OPENAI_API_KEY=o", others[i]), "another service", true);
+}
+
+TEST(another_endpoint_for_a_well_known_key_is_not_ignored_in_silence) {
+    assert_only_problem(LOAD("ZAI_API_KEY=z", "ZAI_BASE_URL=https://api.z.ai/api/coding/paas/v4"),
+                        "is not used", false);
+    assert_no_problem(LOAD("ZAI_API_KEY=z", "ZAI_BASE_URL=https://api.z.ai/api/paas/v4/"));
+    assert_no_problem(LOAD("ANTHROPIC_API_KEY=a", "ANTHROPIC_BASE_URL=https://api.anthropic.com"));
+}
+
+TEST(slips_in_a_providers_url_are_mended_or_named) {
+    assert_only_problem(LOAD("KEYLANE_API_KEY=k", "KEYLANE_BASE_URL=http://api.z.ai/api/paas/v4"),
+                        "in the clear", true);
+    assert_only_problem(LOAD("KEYLANE_API_KEY=k", "KEYLANE_BASE_URL=https://api.openai.com/"),
+                        "has no path", false);
+    char *sound[] = {"KEYLANE_BASE_URL=https://api.deepseek.com",
+                     "KEYLANE_BASE_URL=http://own.test",
+                     "KEYLANE_BASE_URL=https://api.anthropic.com",
+                     "KEYLANE_BASE_URL=https://api.anthropic.com/v1/messages"};
+    const struct config *config = NULL;
+    for (size_t i = 0; i < COUNT_OF(sound); i++) {
+        config = LOAD("KEYLANE_API_KEY=k", sound[i]);
+        assert_no_problem(config);
+    }
+    assert_string_equal(config->pools->endpoints[API_MESSAGES].text,
+                        "https://api.anthropic.com/v1/messages");
 }
 
 TEST(ollama_is_one_lane_without_a_key) {
@@ -260,6 +291,8 @@ int main(void) {
         cmocka_unit_test(the_legacy_prefix_has_its_own_defaults),
         cmocka_unit_test(only_the_first_well_known_variable_is_spent),
         cmocka_unit_test(a_well_known_key_never_goes_to_another_service),
+        cmocka_unit_test(another_endpoint_for_a_well_known_key_is_not_ignored_in_silence),
+        cmocka_unit_test(slips_in_a_providers_url_are_mended_or_named),
         cmocka_unit_test(ollama_is_one_lane_without_a_key),
         cmocka_unit_test(the_limits_on_keys_and_pools_are_exact),
     };
