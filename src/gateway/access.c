@@ -33,16 +33,18 @@ static slice lease_token_of(const struct credentials *credentials) {
 
 // With no token, only this keeps a web page from spending the keys: a page can send a call across
 // origins, or point its own name at loopback. Returns why the call looks like that, or NULL.
-static const char *web_page_sign(struct headers headers) {
+static const char *web_page_sign(const struct gateway *gateway, struct headers headers) {
     slice host = headers_find(headers, SLICE("host"));
-    if (host.data && !authority_is_loopback(host))
+    // With no token we listen on loopback, so the usual Host, our own address, needs no parsing.
+    bool is_our_address = slice_equals(host, slice_of(http_server_address(gateway->server)));
+    if (host.data && !is_our_address && !authority_is_loopback(host))
         return "The Host header is not a loopback address. Set KEYLANE_TOKEN to allow other names.";
     slice origin = headers_find(headers, SLICE("origin"));
     slice scheme = SLICE("http://");
     bool is_own = slice_starts_with(origin, scheme) &&
                   slice_equals_nocase(slice_skip(origin, scheme.size), host);
     if (origin.data && !is_own)
-        return "The call comes from a foreign Origin. Set KEYLANE_TOKEN to allow web pages.";
+        return "The call comes from a foreign Origin. Without KEYLANE_TOKEN, no web page may call.";
     return NULL;
 }
 
@@ -65,7 +67,7 @@ struct admittance access_check(const struct gateway *gateway, enum access access
     if (needs_admin && shows(&credentials, settings->admin_token))
         return (struct admittance){0};
 
-    const char *sign = settings->token ? NULL : web_page_sign(headers);
+    const char *sign = settings->token ? NULL : web_page_sign(gateway, headers);
     if (sign)
         return (struct admittance){403, sign};
     if (access == ACCESS_ANYONE)
