@@ -1,11 +1,11 @@
 // What the files of sharing have in common. sharing.c follows the link, and hands each line from
-// the store to one of the others: sharing_lanes.c, sharing_facts.c or sharing_leases.c.
+// the store to one of the others: lanes.c, facts.c or registry.c.
 #pragma once
 
 #include "cluster/link.h"
 #include "gateway/leases.h"
 #include "gateway/sharing.h"
-#include "gateway/sharing_keys.h"
+#include "gateway/sharing/keys.h"
 
 struct sharing {
     struct gateway *gateway;

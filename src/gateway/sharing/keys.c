@@ -1,4 +1,4 @@
-#include "gateway/sharing_keys.h"
+#include "gateway/sharing/keys.h"
 
 #include "base/random.h"
 

@@ -5,7 +5,7 @@
 //
 // Answering a claim settles the gateway, which may acquire and release others: so lists are worked
 // off from the front, and a lane is not touched after its answer.
-#include "gateway/sharing_parts.h"
+#include "gateway/sharing/parts.h"
 
 enum {
     // A contest that a silent member holds up is closed by the first batch after 100 ms.

@@ -9,7 +9,7 @@
 //
 // Of two facts on one thing, the later in the store's order stands everywhere. What this gateway
 // learned while the link was down is told when it is back, and so counts as later.
-#include "gateway/sharing_parts.h"
+#include "gateway/sharing/parts.h"
 #include "keylane/watch.h"
 
 #include <limits.h>

@@ -1,4 +1,4 @@
-#include "gateway/sharing_parts.h"
+#include "gateway/sharing/parts.h"
 
 #include "keylane/watch.h"
 

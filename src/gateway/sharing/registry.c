@@ -4,7 +4,7 @@
 //
 // A claim is agreed only by the store. An ending stands without it, and is passed on when it is
 // back.
-#include "gateway/sharing_parts.h"
+#include "gateway/sharing/parts.h"
 
 #include <endian.h>
 
