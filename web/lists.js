@@ -86,9 +86,10 @@ function showCluster({ cluster }) {
   const health = cluster.degraded
     ? element("b.badge.watch", {}, "Degraded: members as last known")
     : element("b.badge.good", {}, "In step");
-  const members = cluster.members.map(({ name, self }) =>
-    element("li.line", {}, name, self && element("span.note.end", {}, "this gateway")),
-  );
+  const members = cluster.members.map(({ name, self, away }) => {
+    const note = self ? "this gateway" : away && "away";
+    return element("li.line", {}, name, note && element("span.note.end", {}, note));
+  });
   show(
     byId("cluster"),
     element("header", {}, element("h2", {}, "Cluster"), health),

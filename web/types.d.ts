@@ -107,7 +107,7 @@ interface Snapshot extends Census {
   saved: Trail[];
   oldest_leases: Lease[];
   store: { on_disk: boolean; failing: boolean; bytes: number };
-  cluster: { degraded: boolean; members: { name: string; self: boolean }[] } | null;
+  cluster: { degraded: boolean; members: { name: string; self: boolean; away: boolean }[] } | null;
   warnings: { topic: string; message: string }[];
 }
 

@@ -164,7 +164,7 @@ static void write_cluster(struct page *page, const struct sharing_view *cluster)
     single(page, "keylane_cluster_members", (uint64_t)cluster->member_count,
            "Gateways that share these keys, this one included.");
     single(page, "keylane_cluster_degraded", cluster->degraded,
-           "1 while the shared store cannot be used.");
+           "1 while the shared store cannot be used, or a member is away.");
     single(page, "keylane_cluster_outages_total", counters->outages,
            "Times that the shared store was lost.");
     family(page, "counter", "keylane_cluster_lanes_total", "Lanes asked for, by the answer.");

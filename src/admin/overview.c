@@ -33,6 +33,7 @@ static void write_cluster(struct buffer *out, const struct gateway *gateway) {
         json_open(out, ELEMENT, '{');
         json_text(out, MEMBER("name"), cluster.members[i].name);
         json_flag(out, MEMBER("self"), cluster.members[i].self);
+        json_flag(out, MEMBER("away"), cluster.members[i].away);
         json_close(out, '}');
     }
     json_close(out, ']');

@@ -208,6 +208,7 @@ static void append_members(struct buffer *out, const json_t *overview) {
         if (member_at == 0)
             append_heading(out, "CLUSTER");
         remote_append_printable(out, remote_text(member, "name"));
+        buffer_append(out, flag(member, "away") ? SLICE(" (away)") : SLICE(""));
         buffer_append(out, flag(member, "self") ? SLICE(" (this gateway)\n") : SLICE("\n"));
     }
 }

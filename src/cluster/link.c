@@ -7,6 +7,7 @@ enum {
     ANSWER_MS = 500,
     PATIENCE_MS = 500,
     RETRY_MS = 150,
+    GATHER_MS = 500, // time for a few retries
     // The store counts a member as present for this long after a beat. A gateway that has been
     // paused for longer believes nothing that it then finds in its socket.
     TRUST_MS = 2000,
@@ -117,14 +118,33 @@ static void confirm(struct link *link, uint64_t batch) {
     }
 }
 
-// Takes the first line of `message` if it is the welcome.
+// The first line of a message: the batch that caused it.
+struct head {
+    bool is_own;
+    uint64_t batch; // 0 for a `join`
+    uint64_t clock; // the store's
+};
+
+static bool take_head(const struct link *link, slice *message, struct head *head) {
+    struct words words = {slice_cut(message, '\n')};
+    words.is_bad = !slice_equals(wire_name(&words), SLICE("from"));
+    head->is_own = wire_id(&words) == link->roster.self.id;
+    head->batch = wire_id(&words);
+    head->clock = wire_id(&words);
+    return !words.is_bad;
+}
+
+// Takes the next line of `message` if it is the welcome.
 static bool take_welcome(struct link *link, slice *message) {
     struct words words = {slice_cut(message, '\n')};
     bool is_welcome = slice_equals(wire_name(&words), SLICE("welcome"));
     uint64_t salt = wire_id(&words);
+    uint64_t age_ms = wire_id(&words);
     if (!is_welcome || words.is_bad || !link->is_joining)
         return false;
     link->salt = salt;
+    if (!link->last_heard)
+        link->gathered_at = now_of(link) + GATHER_MS - MIN(age_ms, GATHER_MS);
     link->is_joining = false;
     link->state = LINK_UP;
     link_poke(link);
@@ -149,19 +169,16 @@ static void on_message(struct session *session, slice message) {
         lose(link, SILENT);
         return;
     }
-    struct words head = {slice_cut(&message, '\n')};
-    head.is_bad = !slice_equals(wire_name(&head), SLICE("from"));
-    bool is_from_here = wire_id(&head) == link->roster.self.id;
-    uint64_t batch = wire_id(&head);
-    uint64_t clock = wire_id(&head);
+    struct head head;
     // What comes before the welcome is part of the state that it brings.
-    if (head.is_bad || (link->state != LINK_UP && !take_welcome(link, &message)))
+    if (!take_head(link, &message, &head) ||
+        (link->state != LINK_UP && !take_welcome(link, &message)))
         return;
-    link->last_heard = clock;
+    link->last_heard = head.clock;
     link->messages_received++;
-    if (is_from_here)
-        confirm(link, batch);
-    take_lines(link, message, (struct origin){is_from_here && batch > 0, batch});
+    if (head.is_own)
+        confirm(link, head.batch);
+    take_lines(link, message, (struct origin){head.is_own && head.batch > 0, head.batch});
     link->role->on_news(link);
 }
 
@@ -207,14 +224,41 @@ bool link_open(struct link *link, uv_loop_t *loop, const struct url *url, const 
     return true;
 }
 
+// ---- Leaving ----
+
+static void shut(struct link *link) {
+    session_abandon(&link->session);
+    uv_close((uv_handle_t *)&link->tick, NULL);
+}
+
+static void on_last_message(struct session *session, slice message) {
+    struct link *link = CONTAINER_OF(session, struct link, session);
+    struct head head;
+    if (take_head(link, &message, &head) && head.is_own && head.batch == link->sent)
+        shut(link);
+}
+
+static void on_failed_to_leave(struct session *session, const char *cause) {
+    (void)cause;
+    shut(CONTAINER_OF(session, struct link, session));
+}
+
+static void on_left_unanswered(uv_timer_t *tick) {
+    shut(CONTAINER_OF(tick, struct link, tick));
+}
+
+// Closing a socket with news unread resets it, which can lose the last batch. So it stays open for
+// the answer. Should the batch not arrive even so, the missing beats tell the same.
 void link_close(struct link *link) {
-    if (link->state == LINK_UP) {
-        wire_begin(&link->lines, "leave");
-        send_lines(link, false); // should it not arrive, the missing beats tell the same
+    static const struct session_role LEAVING = {NULL, on_last_message, on_failed_to_leave};
+    wire_begin(&link->lines, "leave");
+    if (link->state == LINK_UP && send_lines(link, false)) {
+        link->session.role = &LEAVING;
+        uv_timer_start(&link->tick, on_left_unanswered, ANSWER_MS, 0);
+    } else {
+        shut(link);
     }
     link->state = LINK_DOWN;
-    session_abandon(&link->session);
     buffer_free(&link->lines);
-    uv_close((uv_handle_t *)&link->tick, NULL);
     uv_close((uv_handle_t *)&link->turn, NULL);
 }

@@ -52,6 +52,9 @@ struct link {
     uint64_t sent;      // the number of the last batch; the one being written is the next
     uint64_t confirmed; // the last batch known to have run
     bool is_proven;     // a batch has been confirmed in time since the welcome
+    // A newcomer cannot tell a new store from one that has just lost its data. Until this time on
+    // the loop's clock, members from before may be yet to bring theirs back.
+    uint64_t gathered_at;
     uint64_t messages_received;
 
     // For the owner to write lines to, while the link is up.
@@ -92,6 +95,6 @@ static inline void link_drop(struct link *link, const char *cause) {
     link->dropped_for = cause;
 }
 
-// Sends the last lines and leaves the cluster, without waiting. No callback follows, and the link
-// lasts until the loop has run out.
+// Sends the last lines and leaves the cluster, which keeps the loop running for half a second at
+// most. No callback follows, and the link lasts until the loop has run out.
 void link_close(struct link *link);

@@ -34,7 +34,7 @@ local function repair(salt, last_heard, roster)
 end
 
 local function welcome()
-  run.tell("welcome", run.state.salt)
+  run.tell("welcome", run.state.salt, math.max(0, run.now - run.state.began))
   for _, part in ipairs({ members, facts, leases, lanes }) do
     part.tell_all()
   end

@@ -31,7 +31,8 @@ run.state = load_state()
 
 -- Starts afresh. What was kept under another salt names no key any more.
 function run.begin_state(salt)
-  run.state = { salt = salt, clock = run.now, members = {}, contests = {}, last_contest = 0 }
+  run.state = { salt = salt, began = run.now, clock = run.now, members = {}, contests = {},
+                last_contest = 0 }
   redis.call("DEL", run.key("lanes"), run.key("facts"), run.key("fact-order"), run.key("hints"))
 end
 

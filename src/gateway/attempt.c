@@ -56,7 +56,8 @@ void attempt_start(struct request *request, const struct kl_action *action) {
     attempt->config = config_retain(gateway->config);
     attempt->key = config_key_at(attempt->config, action->place);
     attempt->model = action->model;
-    attempt->claim = (struct lane_claim){action->place.identity, action->lanes, action->urgency};
+    attempt->claim = (struct lane_claim){action->place.identity, action->lanes, action->urgency,
+                                         request->arrived};
     attempt->arbiter = gateway->arbiter;
     if (attempt->arbiter)
         attempt->arbiter->acquire(attempt->arbiter, &attempt->claim);
@@ -88,8 +89,10 @@ static struct request *request_of(struct lane_claim *claim) {
 
 void gateway_lane_granted(struct lane_claim *claim) {
     struct request *request = request_of(claim);
-    call_provider(request);
-    gateway_settle(request->gateway);
+    struct gateway *gateway = request->gateway;
+    if (!request_follow_late_binding(request))
+        call_provider(request);
+    gateway_settle(gateway);
 }
 
 void gateway_lane_taken(struct lane_claim *claim, int calls_elsewhere) {
@@ -108,8 +111,13 @@ static void bind_account(const struct request *request, uint64_t names[2]) {
         return;
     names[0] = request->attempt.reply.response_name;
     names[1] = request->scan.conversation;
-    for (size_t i = 0; i < 2; i++)
-        accounts_bind(request->gateway->accounts, names[i], request->attempt.key->identity);
+    struct gateway *gateway = request->gateway;
+    uint64_t identity = request->attempt.key->identity;
+    for (size_t i = 0; i < 2; i++) {
+        if (names[i] && accounts_find(gateway->accounts, names[i]) != identity)
+            TELL_OBSERVERS(gateway, on_binding, names[i], identity);
+        accounts_bind(gateway->accounts, names[i], identity);
+    }
 }
 
 void attempt_note_output(struct request *request) {

@@ -81,6 +81,11 @@ void gateway_observe(struct gateway *gateway, struct observer *observer) {
     list_push_back(&gateway->observers, &observer->link);
 }
 
+void gateway_import_key(struct gateway *gateway, const struct kl_key_record *record) {
+    kl_import_key(gateway->scheduler, record, gateway_now(gateway));
+    TELL_OBSERVERS(gateway, on_import, record);
+}
+
 void gateway_bind_account(struct gateway *gateway, uint64_t name, uint64_t identity) {
     accounts_bind(gateway->accounts, name, identity);
 }

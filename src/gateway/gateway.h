@@ -17,6 +17,10 @@
 struct observer {
     struct list link;
     void (*on_notice)(struct observer *observer, const struct kl_notice *notice);
+    // Another gateway's news of a key has been taken in, which causes no notice.
+    void (*on_import)(struct observer *observer, const struct kl_key_record *record);
+    // A name has a new key; see gateway_bind_account(). It may come before its attempt is over.
+    void (*on_binding)(struct observer *observer, uint64_t name, uint64_t identity);
     void (*on_attempt)(struct observer *observer, const struct attempt_record *attempt);
     void (*on_request)(struct observer *observer, const struct request_record *request);
     // `gateway->config` and the scheduler's topology are new.
@@ -32,6 +36,7 @@ struct lane_claim {
     uint64_t identity;
     int lanes;       // the most calls that the key may have, over all gateways
     int64_t urgency; // as in kl_action
+    int64_t since;   // when its request came
     void *pending;   // the arbiter's own
 };
 
@@ -117,6 +122,9 @@ static inline int64_t gateway_now(const struct gateway *gateway) {
 // Hands the scheduler's notices to the observers, carries out its actions and sets its timer.
 // Calling it from inside one of those is harmless.
 void gateway_settle(struct gateway *gateway);
+
+// Takes in another gateway's news of a key.
+void gateway_import_key(struct gateway *gateway, const struct kl_key_record *record);
 
 // Sends later requests that refer to `name` (see attempt_record.bindings) to this key.
 void gateway_bind_account(struct gateway *gateway, uint64_t name, uint64_t identity);

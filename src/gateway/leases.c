@@ -94,7 +94,6 @@ static void conclude(struct leases *leases, struct lease *lease) {
     lease->stage = LEASE_ENDED;
     lease->facts.ended = true;
     lease->in_ledger = false;
-    lease->ended_wall_ms = clock_wall_ms();
     explicit_bzero(lease->token, sizeof lease->token);
     list_remove(&lease->link);
     tend_within(leases, lease, 0);
@@ -104,6 +103,7 @@ static void conclude(struct leases *leases, struct lease *lease) {
 void lease_begin_ending(struct leases *leases, struct lease *lease, bool expired) {
     lease->expired = expired;
     lease->facts.ended = true;
+    lease->facts.ended_wall_ms = clock_wall_ms();
     lease->stage = LEASE_ENDING;
     if (!leases->registry) {
         conclude(leases, lease);
@@ -115,14 +115,15 @@ void lease_begin_ending(struct leases *leases, struct lease *lease, bool expired
 }
 
 // The scheduler only frees its claim and its place, since the ending has a name already.
-static void end_as(struct leases *leases, struct lease *lease, enum kl_exit exit,
-                   const char *cause) {
+static void end_as(struct leases *leases, struct lease *lease, enum kl_exit exit, const char *cause,
+                   int64_t wall_ms) {
     kl_lease_end(leases->gateway->scheduler, lease->facts.record.terms.id, true,
                  gateway_now(leases->gateway));
     // A grant that is under way sees this, and gives up.
     if (lease->stage < LEASE_LIVE)
         return;
     lease->facts.exit = exit;
+    lease->facts.ended_wall_ms = wall_ms;
     snprintf(lease->facts.record.cause, KL_CAUSE_SIZE, "%s", cause);
     conclude(leases, lease);
 }
@@ -133,7 +134,7 @@ static bool adopt(struct leases *leases, const struct kl_lease_record *record) {
     struct kl_scheduler *scheduler = leases->gateway->scheduler;
     struct lease *rival = lease_find(leases, kl_lease_of_claim(scheduler, record->terms.claim));
     if (rival && rival->facts.record.terms.id != record->terms.id)
-        end_as(leases, rival, KL_EXIT_LEASE_EXPIRED, "claim granted again");
+        end_as(leases, rival, KL_EXIT_LEASE_EXPIRED, "claim granted again", clock_wall_ms());
     return kl_lease_adopt(scheduler, record, gateway_now(leases->gateway)) == KL_ADMITTED;
 }
 
@@ -188,7 +189,7 @@ static void take_in_ending(struct leases *leases, struct lease *lease,
     if (!lease || lease->stage == LEASE_ENDED)
         return;
     lease->expired = false;
-    end_as(leases, lease, facts->exit, facts->record.cause);
+    end_as(leases, lease, facts->exit, facts->record.cause, facts->ended_wall_ms);
 }
 
 void leases_take_in(struct leases *leases, const struct lease_facts *facts) {

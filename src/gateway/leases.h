@@ -40,6 +40,7 @@ struct lease_facts {
     uint8_t token_hash[LEASE_TOKEN_HASH_SIZE];
     int64_t granted_wall_ms;
     bool ended;
+    int64_t ended_wall_ms;
     enum kl_exit exit; // once it has ended; `record.cause` goes with it
 };
 

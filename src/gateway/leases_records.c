@@ -39,7 +39,7 @@ static void append_standing(const struct leases *leases, const struct lease *lea
     if (!facts->ended)
         return;
     char label[KL_LABEL_SIZE];
-    json_time(out, MEMBER("ended_at"), lease->ended_wall_ms);
+    json_time(out, MEMBER("ended_at"), facts->ended_wall_ms);
     ledger_append_exit(out, facts->exit, kl_exit_label(facts->exit, facts->record.cause, label));
 }
 
@@ -70,7 +70,7 @@ static bool put_row(const struct leases *leases, const struct lease *lease, enum
     const struct lease_facts *facts = &lease->facts;
     char id[LEASE_ID_SIZE];
     struct ledger_row row = {
-        .wall_ms = facts->ended ? lease->ended_wall_ms : facts->granted_wall_ms,
+        .wall_ms = facts->ended ? facts->ended_wall_ms : facts->granted_wall_ms,
         .type = SLICE("lease"),
         .id = lease_id_write(facts->record.terms.id, id),
         .claim = slice_of(facts->record.terms.claim),

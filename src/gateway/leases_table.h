@@ -29,7 +29,6 @@ struct lease {
     char token[LEASE_TOKEN_SIZE]; // empty until this process has made it or been shown it
     bool in_call;
     bool expired; // it ended without its dispatcher
-    int64_t ended_wall_ms;
 
     bool in_ledger; // the store has been given the row for its present stage
     bool is_filed;  // it is in `ended`

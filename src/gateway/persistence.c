@@ -229,6 +229,11 @@ static void on_notice(struct observer *observer, const struct kl_notice *notice)
         save_key(persistence_of(observer), &notice->key);
 }
 
+// Or a reload would bring back from the file what another gateway has undone since.
+static void on_import(struct observer *observer, const struct kl_key_record *record) {
+    save_key(persistence_of(observer), record);
+}
+
 static void on_attempt(struct observer *observer, const struct attempt_record *attempt) {
     struct persistence *persistence = persistence_of(observer);
     tallies_add(&persistence->tallies, persistence->gateway, attempt);
@@ -276,6 +281,7 @@ struct persistence *persistence_open(struct gateway *gateway, struct buffer *err
     }
     persistence->gateway = gateway;
     persistence->observer = (struct observer){.on_notice = on_notice,
+                                              .on_import = on_import,
                                               .on_attempt = on_attempt,
                                               .on_request = on_request,
                                               .on_reload = on_reload};

@@ -174,9 +174,23 @@ void request_begin(struct gateway *gateway, struct http_exchange *exchange, enum
         request->asked.named_only = api == API_EMBEDDINGS;
         if (request->scan.stream)
             request->keepalive = envelope_keepalive(api, exchange->headers);
-        submit(request, bound_key(request));
+        uint64_t key = bound_key(request);
+        request->lacks_binding = request->scan.bound_to_account && !key;
+        submit(request, key);
     }
     gateway_settle(gateway);
+}
+
+bool request_follow_late_binding(struct request *request) {
+    uint64_t key = request->lacks_binding ? bound_key(request) : 0;
+    request->lacks_binding = false;
+    if (!key)
+        return false;
+    attempt_abandon(request);
+    kl_cancel(request->gateway->scheduler, request->ticket, gateway_now(request->gateway));
+    request->ticket = NULL;
+    submit(request, key);
+    return true;
 }
 
 void request_refuse(struct gateway *gateway, struct http_exchange *exchange, enum api api,

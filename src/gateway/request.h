@@ -61,7 +61,8 @@ struct request {
     struct kl_ticket *ticket;       // NULL while the scheduler does not hold it
     struct kl_request asked;
     struct request_scan scan;
-    bool whole; // hold a stream until it has ended well
+    bool whole;         // hold a stream until it has ended well
+    bool lacks_binding; // it refers to something whose key was not known when it came
 
     enum caller_stage stage;
     bool gets_events; // its reply has begun as an event stream
@@ -101,6 +102,9 @@ void request_begin(struct gateway *gateway, struct http_exchange *exchange, enum
 // Ends a call that the server would not take.
 void request_refuse(struct gateway *gateway, struct http_exchange *exchange, enum api api,
                     uint64_t lease, int status, const char *reason);
+// Another gateway's word of the key that it refers to may come after the request, but comes before
+// its first lane. If so, this gives that lane up, submits it again for that key, and returns true.
+bool request_follow_late_binding(struct request *request);
 void request_act(struct request *request, const struct kl_action *action);
 // Looks at its deadlines. It stays alive.
 void request_sweep(struct request *request);

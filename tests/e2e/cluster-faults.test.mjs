@@ -6,18 +6,17 @@ import {
   agreed,
   clusterOf,
   holdLanes,
+  shows,
   startCluster,
   startLoad,
   startLoads,
 } from "./harness/cluster.mjs";
-import { eventually, refuse, secretOf } from "./harness/index.mjs";
-
-const statesOf = async (gateway) => (await gateway.keys()).map(({ state }) => state).join();
+import { refuse, runKeylane, secretOf } from "./harness/index.mjs";
 
 /** Runs `fault` while all gateways are saturated; no call may fail, nor any key be overfull. */
 async function underLoad(t, fault) {
-  const cluster = await startCluster(t);
-  const loads = startLoads(cluster.gateways, 4);
+  const cluster = await startCluster(t, { keys: 12, relayed: true });
+  const loads = startLoads(cluster.gateways, 9);
   await loads.advance(10);
   await fault({ ...cluster, loads });
   await agreed(cluster.gateways);
@@ -69,7 +68,7 @@ describe("the store", () => {
     const { store, provider, gateways, join } = await startCluster(t, { size: 2 });
     await gateways[0].post("/admin/keys/2/disable");
     await gateways[0].post("/admin/keys/1/disable");
-    await eventually(async () => (await statesOf(gateways[1])) === "ready,disabled,disabled");
+    await shows(gateways[1], "ready,disabled,disabled");
     await store.kill();
     await agreed(gateways, { degraded: true });
     await gateways[1].post("/admin/keys/1/enable");
@@ -77,8 +76,7 @@ describe("the store", () => {
     await gateways[0].chat();
     await store.start();
     await agreed(gateways);
-    for (const gateway of [...gateways, await join()])
-      await eventually(async () => (await statesOf(gateway)) === "quota,ready,disabled");
+    for (const gateway of [...gateways, await join()]) await shows(gateway, "quota,ready,disabled");
   });
 });
 
@@ -91,6 +89,9 @@ describe("over the time in which a member counts as gone", { concurrency: true }
     await killed.stop("SIGKILL");
     const load = startLoad(waiting, 3);
     await agreed([patient, waiting], { members: 3, degraded: true });
+    const status = await runKeylane(["status"], { KEYLANE_LISTEN: `127.0.0.1:${patient.port}` });
+    assert.match(status.stdout, /does not hear from 1 of 3 gateways/);
+    assert.match(status.stdout, new RegExp(`:${killed.port} \\(away\\)`));
     await agreed([patient, waiting]);
     await load.advance(20);
     await load.stop();
@@ -118,7 +119,7 @@ describe("over the time in which a member counts as gone", { concurrency: true }
   });
 
   test("a gateway that is cut off serves on its share, and no more", async (t) => {
-    const { provider, gateways } = await startCluster(t, { callMs: 100 });
+    const { provider, gateways } = await startCluster(t, { callMs: 100, relayed: true });
     const [cut, ...others] = gateways;
     const loads = startLoads(gateways, 4);
     await loads.advance(3);
@@ -137,6 +138,13 @@ describe("over the time in which a member counts as gone", { concurrency: true }
     await loads.advance(10);
     await loads.stop();
     assert.equal(provider.peak, 2);
+  });
+
+  test("a gateway that is dealt no lane still serves in a long outage", async (t) => {
+    const { store, gateways } = await startCluster(t, { keys: 1 });
+    await store.kill();
+    await agreed(gateways, { degraded: true });
+    for (const gateway of gateways) assert.equal((await gateway.chat()).status, 200);
   });
 
   test("calls from before an outage keep their lanes, then shares are whole", async (t) => {

@@ -5,12 +5,15 @@ import { join as joinPath } from "node:path";
 import { test } from "node:test";
 import {
   agreed,
+  caughtUp,
   holdLanes,
+  shows,
   startCluster,
   startCountingProvider,
   startLoad,
   startLoads,
   startStore,
+  statesOf,
 } from "./harness/cluster.mjs";
 import {
   eventually,
@@ -22,10 +25,9 @@ import {
   startGateway,
   startProvider,
 } from "./harness/index.mjs";
+import { newStateFile } from "./harness/leases.mjs";
 
 const keyOf = (reply) => Number(reply.headers.get("x-keylane-key"));
-const statesOf = async (gateway) => (await gateway.keys()).map(({ state }) => state).join();
-const shows = (gateway, states) => eventually(async () => (await statesOf(gateway)) === states);
 
 test("three saturated gateways fill every lane and no more, and none starves", async (t) => {
   const { provider, gateways } = await startCluster(t, { keys: 2 });
@@ -105,7 +107,7 @@ test("a closed model and learned lanes reach the others", async (t) => {
   provider.refusalFor = (call) => (call.body.model === "model-1" ? refuse(1305) : undefined);
   const ask = (session) => gateways[0].chat({}, { headers: { "x-keylane-session": session } });
   await Promise.all(["a", "b"].map(ask));
-  const closed = /^keylane_model_closed\{.*model-1.*\} 1$/m;
+  const closed = /^keylane_closed_models\{pool="1"\} 1$/m;
   await eventually(async () => closed.test(await (await gateways[1].get("/metrics")).text()));
 });
 
@@ -116,6 +118,7 @@ test("a conversation and a stored response find their key from any gateway", asy
   const home = keyOf(await gateways[0].chat({}, session));
   const stored = await gateways[0].ask("responses");
   const { id } = await stored.json();
+  await caughtUp(gateways[0]);
   const late = await join();
   await agreed([...gateways, late]);
   for (const gateway of [gateways[1], late]) {
@@ -125,11 +128,48 @@ test("a conversation and a stored response find their key from any gateway", asy
   }
 });
 
+test("a response finds its key even if the next request is ahead of the news", async (t) => {
+  const { gateways } = await startCluster(t, { size: 2, keys: 8, relayed: true });
+  for (let count = 0; count < 3; count++) await gateways[0].ask("chat", { user: `${count}` });
+  gateways[1].relay.delayMs = 100;
+  const stored = await gateways[0].ask("responses");
+  const { id } = await stored.json();
+  await caughtUp(gateways[0]);
+  const next = await gateways[1].ask("responses", { previous_response_id: id });
+  assert.equal(next.headers.get("x-keylane-trail"), `${keyOf(stored)}=ok`);
+});
+
+test("a key is not called once the store has been told that it is disabled", async (t) => {
+  const { gateways } = await startCluster(t, { size: 2, keys: 2, relayed: true });
+  gateways[1].relay.delayMs = 100;
+  await gateways[0].post("/admin/keys/0/disable");
+  await caughtUp(gateways[0]);
+  const replies = await Promise.all([gateways[1].chat(), gateways[1].chat()]);
+  assert.deepEqual(replies.map(keyOf), [1, 1]);
+});
+
+test("what another gateway has undone does not come back from the state file", async (t) => {
+  const files = [newStateFile(), newStateFile()];
+  const settings = (number) => ({ KEYLANE_STATE: files[number] });
+  const { store, gateways, join } = await startCluster(t, { size: 2, settings });
+  await gateways[0].post("/admin/keys/0/disable");
+  await shows(gateways[1], "disabled,ready,ready");
+  await gateways[1].post("/admin/keys/0/enable");
+  await gateways[1].post("/admin/keys/2/disable");
+  await shows(gateways[0], "ready,ready,disabled");
+  await gateways[0].stop();
+  await store.kill();
+  assert.equal(await statesOf(await join(0)), "ready,ready,disabled");
+});
+
 test("REQUESTS_PER_MINUTE holds for all gateways together", async (t) => {
   const settings = { KEYLANE_REQUESTS_PER_MINUTE: "2", KEYLANE_WAIT_SECONDS: "1" };
   const { gateways } = await startCluster(t, { keys: 1, settings });
   const statuses = [];
-  for (const gateway of gateways) statuses.push((await gateway.chat()).status);
+  for (const gateway of gateways) {
+    await caughtUp(gateway);
+    statuses.push((await gateway.chat()).status);
+  }
   assert.equal(statuses[0], 200);
   assert.equal(statuses[2], 429);
 });
@@ -161,6 +201,7 @@ test("a reload under load keeps lanes exact, and learns of its new key", async (
   const settings = (number) => (number ? {} : changing);
   const { provider, gateways } = await startCluster(t, { size: 2, settings });
   await gateways[1].post("/admin/keys/1/disable");
+  await caughtUp(gateways[1]);
   const loads = startLoads(gateways, 6);
   await loads.advance(10);
   writeFileSync(file, `${secretOf(1, 1)}\n${secretOf(1, 3)}\n`);
@@ -174,7 +215,7 @@ test("a reload under load keeps lanes exact, and learns of its new key", async (
 
 test("no secret or token reaches the store, and all that it keeps expires", async (t) => {
   const settings = { KEYLANE_TOKEN: "token-planted-0123456789" };
-  const { store, provider, gateways } = await startCluster(t, { size: 1, settings });
+  const { store, provider, gateways } = await startCluster(t, { size: 1, relayed: true, settings });
   const lease = await (await gateways[0].post("/v1/leases", { claim: "task" })).json();
   provider.refusalFor = (call) => (call.key === secretOf(1, 0) ? refuse(1113) : undefined);
   await gateways[0].post("/v1/chat/completions", { messages: [{ content: "prompt-planted" }] });

@@ -10,7 +10,6 @@
 // Of two facts on one thing, the later in the store's order stands everywhere. What this gateway
 // learned while the link was down is told when it is back, and so counts as later.
 #include "gateway/sharing/parts.h"
-#include "keylane/watch.h"
 
 #include <limits.h>
 
@@ -107,13 +106,11 @@ void facts_on_notice(struct observer *observer, const struct kl_notice *notice) 
     }
 }
 
-void facts_on_attempt(struct observer *observer, const struct attempt_record *attempt) {
+void facts_on_binding(struct observer *observer, uint64_t name, uint64_t identity) {
     struct sharing *sharing = CONTAINER_OF(observer, struct sharing, observer);
-    for (size_t i = 0; i < COUNT_OF(attempt->bindings); i++) {
-        if (attempt->bindings[i] && sharing_is_linked(sharing)) {
-            begin_hint(sharing, "account", attempt->identity);
-            wire_put_number(&sharing->link.lines, attempt->bindings[i]);
-        }
+    if (sharing_is_linked(sharing)) {
+        begin_hint(sharing, "account", identity);
+        wire_put_number(&sharing->link.lines, name);
     }
 }
 
@@ -221,8 +218,11 @@ static void read_key_fact(struct sharing *sharing, struct words *words, enum asp
         return;
     struct kl_key_record record = present_record(gateway, key->identity, *model ? model : NULL);
     read_aspect(words, aspect, &record);
-    if (!words->is_bad)
-        kl_import_key(gateway->scheduler, &record, gateway_now(gateway));
+    if (words->is_bad)
+        return;
+    if (aspect != ASPECT_LIMITS && !is_blank(&record, aspect))
+        key->last_stale_ticket = sharing->last_ticket;
+    gateway_import_key(gateway, &record);
 }
 
 // The key that closed the model if this gateway has it; else any key at the same URL; else 0.

@@ -25,6 +25,8 @@ struct shared_key {
     struct buffer calls;
     struct buffer old_calls; // the same when the link was last lost
     struct list retry_link;
+    // Lanes up to this one were picked before news that the key rests or is disabled.
+    uint64_t last_stale_ticket;
 
     uint64_t written[ASPECT_COUNT]; // the batch with this gateway's last news of it
     uint64_t crossed[ASPECT_COUNT]; // the same, if another's news came while it was under way

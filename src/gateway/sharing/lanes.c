@@ -11,6 +11,9 @@ enum {
     // A contest that a silent member holds up is closed by the first batch after 100 ms.
     HURRY_MS = 100,
     LONGEST_ASK_MS = 1000,
+    // A gateway that has no call at all borrows a lane for a request that has waited this long.
+    IDLE_BORROW_MS = 2000,
+    BORROW_CHECK_MS = 500,
     MAX_CALLS = 1 << 20, // of one member on one key
 };
 
@@ -42,6 +45,8 @@ static void set_counted(struct sharing *sharing, struct lane *lane, bool is_coun
 }
 
 static void discard(struct sharing *sharing, struct lane *lane) {
+    if (sharing->borrowed_lane == lane)
+        sharing->borrowed_lane = NULL;
     set_counted(sharing, lane, false);
     list_remove(&lane->link);
     free(lane);
@@ -78,7 +83,16 @@ static void refuse(struct sharing *sharing, struct lane *lane) {
         gateway_lane_taken(claim, key ? key->calls_elsewhere : 0);
 }
 
+static bool is_stale(const struct shared_key *key, const struct lane *lane) {
+    return key && lane->ticket <= key->last_stale_ticket;
+}
+
 // ---- Shares ----
+
+static struct dealt_key dealt_as(const struct sharing *sharing, const struct shared_key *key,
+                                 int lanes) {
+    return (struct dealt_key){key->identity, (size_t)(key - sharing->keys.all), lanes};
+}
 
 // The calls that others had beyond their shares when the link was lost. Nobody can say when they
 // end, and any member's share may be where they sit, so for a while all make room for them.
@@ -98,9 +112,26 @@ static int old_excess(const struct sharing *sharing, const struct shared_key *ke
 
 static bool fits_share(const struct sharing *sharing, const struct shared_key *key, int lanes) {
     const struct roster *roster = &sharing->link.roster;
-    struct dealt_key dealt = {key->identity, (size_t)(key - sharing->keys.all), lanes};
+    struct dealt_key dealt = dealt_as(sharing, key, lanes);
     return key->own_calls + old_excess(sharing, key, dealt) <
            roster_share(roster, roster->self.id, dealt);
+}
+
+static bool is_borrowing_open(const struct sharing *sharing) {
+    return sharing->link.state == LINK_DOWN && !sharing->old_calls_end && !sharing->borrowed_lane;
+}
+
+// With more gateways than a key has lanes, some have no share of it, and it may be the only key
+// that can serve a request. Rather than fail that, a long outage risks one call too many at a time.
+static bool may_borrow(const struct sharing *sharing, const struct shared_key *key,
+                       const struct lane *lane) {
+    const struct roster *roster = &sharing->link.roster;
+    int64_t patience = sharing->gateway->config->topology.options.wait_ms / 2;
+    if (list_is_empty(&sharing->held_lanes))
+        patience = MIN(patience, IDLE_BORROW_MS);
+    return is_borrowing_open(sharing) && key->own_calls == 0 &&
+           roster_share(roster, roster->self.id, dealt_as(sharing, key, lane->lanes)) == 0 &&
+           gateway_now(sharing->gateway) - lane->claim->since >= patience;
 }
 
 // ---- Asking and freeing ----
@@ -114,7 +145,6 @@ static void write_key(struct sharing *sharing, const char *verb, const struct la
 static void ask(struct sharing *sharing, struct lane *lane) {
     set_counted(sharing, lane, true);
     move_to(&sharing->asked_lanes, lane);
-    lane->ticket = ++sharing->last_ticket;
     lane->asked_at = gateway_now(sharing->gateway);
     write_key(sharing, "take", lane);
     wire_put_number(&sharing->link.lines, (uint64_t)lane->claim->urgency);
@@ -123,7 +153,15 @@ static void ask(struct sharing *sharing, struct lane *lane) {
 
 static void decide(struct sharing *sharing, struct lane *lane) {
     const struct shared_key *key = shared_key_of(&sharing->keys, lane->identity);
-    if (!key || (sharing_is_degraded(sharing) && !fits_share(sharing, key, lane->lanes))) {
+    if (!key || is_stale(key, lane)) {
+        retry_later(sharing, lane->identity);
+        refuse(sharing, lane);
+        return;
+    }
+    if (may_borrow(sharing, key, lane))
+        sharing->borrowed_lane = lane;
+    if (sharing_is_degraded(sharing) && lane != sharing->borrowed_lane &&
+        !fits_share(sharing, key, lane->lanes)) {
         refuse(sharing, lane);
     } else if (sharing_is_linked(sharing)) {
         ask(sharing, lane);
@@ -141,27 +179,25 @@ void lanes_acquire(struct arbiter *arbiter, struct lane_claim *claim) {
         gateway_lane_taken(claim, 0);
         return;
     }
-    *lane = (struct lane){.claim = claim, .identity = claim->identity, .lanes = claim->lanes};
+    *lane = (struct lane){.claim = claim,
+                          .identity = claim->identity,
+                          .lanes = claim->lanes,
+                          .ticket = ++sharing->last_ticket};
     list_push_back(&sharing->unasked_lanes, &lane->link);
     if (sharing->link.state != LINK_JOINING)
         decide(sharing, lane);
-}
-
-static void give_back(struct sharing *sharing, struct lane *lane) {
-    if (sharing_is_linked(sharing))
-        write_key(sharing, "free", lane);
-    else
-        retry_later(sharing, lane->identity);
-    discard(sharing, lane);
 }
 
 void lanes_release(struct arbiter *arbiter, struct lane_claim *claim) {
     struct sharing *sharing = CONTAINER_OF(arbiter, struct sharing, arbiter);
     struct lane *lane = claim->pending;
     lane->claim = NULL;
-    if (lane->is_held)
-        give_back(sharing, lane);
-    else if (!lane->is_counted)
+    if (lane->is_held && sharing_is_linked(sharing))
+        write_key(sharing, "free", lane);
+    else if (lane->is_held)
+        retry_later(sharing, lane->identity);
+    // One that has been asked for stays, to be freed if its answer grants it.
+    if (lane->is_held || !lane->is_counted)
         discard(sharing, lane);
 }
 
@@ -205,6 +241,16 @@ static struct lane *answered_lane(struct sharing *sharing, uint64_t member, uint
     return NULL;
 }
 
+static void take_grant(struct sharing *sharing, struct lane *lane) {
+    sharing->counters.lanes_granted++;
+    if (lane->claim && !is_stale(shared_key_of(&sharing->keys, lane->identity), lane)) {
+        grant(sharing, lane);
+    } else {
+        write_key(sharing, "free", lane);
+        refuse(sharing, lane);
+    }
+}
+
 void lanes_read_granted(struct sharing *sharing, struct words *words, struct origin origin) {
     (void)origin;
     uint64_t member = wire_id(words);
@@ -213,11 +259,8 @@ void lanes_read_granted(struct sharing *sharing, struct words *words, struct ori
     struct lane *lane = answered_lane(sharing, member, ticket);
     if (words->is_bad)
         return;
-    sharing->counters.lanes_granted += lane != NULL;
-    if (lane && lane->claim)
-        grant(sharing, lane);
-    else if (lane)
-        give_back(sharing, lane);
+    if (lane)
+        take_grant(sharing, lane);
     else if (identity)
         kl_count_call_elsewhere(sharing->gateway->scheduler, identity,
                                 gateway_now(sharing->gateway));
@@ -321,6 +364,12 @@ void lanes_on_turn(struct sharing *sharing) {
     int64_t now = gateway_now(sharing->gateway);
     if (sharing->old_calls_end && now >= sharing->old_calls_end) {
         sharing->old_calls_end = 0;
+        lanes_reconsider(sharing);
+    }
+    // The scheduler offers no key again that was refused, though a waiter may now borrow it.
+    if (is_borrowing_open(sharing) && now >= sharing->borrow_check_at &&
+        sharing_has_waiters(sharing)) {
+        sharing->borrow_check_at = now + BORROW_CHECK_MS;
         lanes_reconsider(sharing);
     }
     retry_keys(sharing);

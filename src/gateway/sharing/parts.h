@@ -6,6 +6,7 @@
 #include "gateway/leases.h"
 #include "gateway/sharing.h"
 #include "gateway/sharing/keys.h"
+#include "keylane/watch.h"
 
 struct sharing {
     struct gateway *gateway;
@@ -40,8 +41,11 @@ struct sharing {
     int64_t hurried_at;        // when the store was last reminded of lanes that were asked for
     int64_t old_calls_end;     // until then the calls that others had when the link was lost count
     struct list keys_to_retry; // that the scheduler may wrongly take for full
+    const struct lane *borrowed_lane; // held beyond this gateway's share; or NULL
+    int64_t borrow_check_at;
 
     struct list lease_questions;
+    int64_t prolong_at;
 };
 
 static inline bool sharing_is_linked(const struct sharing *sharing) {
@@ -51,6 +55,12 @@ static inline bool sharing_is_linked(const struct sharing *sharing) {
 // Whether some member may be starting calls that the store does not know of.
 static inline bool sharing_is_degraded(const struct sharing *sharing) {
     return sharing->link.state == LINK_DOWN || roster_away_count(&sharing->link.roster) > 0;
+}
+
+static inline bool sharing_has_waiters(const struct sharing *sharing) {
+    struct kl_totals totals;
+    kl_view_totals(sharing->gateway->scheduler, &totals);
+    return totals.waiting > 0;
 }
 
 // Takes in one kind of line. It does nothing if the words are bad.
@@ -74,7 +84,7 @@ void lanes_free(struct sharing *sharing);
 // ---- Facts ----
 
 void facts_on_notice(struct observer *observer, const struct kl_notice *notice);
-void facts_on_attempt(struct observer *observer, const struct attempt_record *attempt);
+void facts_on_binding(struct observer *observer, uint64_t name, uint64_t identity);
 
 line_reader facts_read_fact, facts_read_hint;
 
@@ -89,4 +99,5 @@ line_reader registry_read_lease, registry_read_claimed, registry_read_verdict,
 
 void registry_on_welcome(struct sharing *sharing);
 void registry_on_link_down(struct sharing *sharing);
+void registry_on_turn(struct sharing *sharing);
 void registry_free(struct sharing *sharing);

@@ -1,6 +1,6 @@
 // The registry of leases, kept in the store. A lease travels as these words:
 //
-//     ID LEFT CLAIM MODEL TTL HOME LAST_EXIT CAUSE GRANTED_AT ENDED EXIT TOKEN_HASH
+//     ID LEFT CLAIM MODEL TTL HOME LAST_EXIT CAUSE GRANTED_AT ENDED_AT EXIT TOKEN_HASH
 //
 // A claim is agreed only by the store. An ending stands without it, and is passed on when it is
 // back.
@@ -9,6 +9,12 @@
 #include <endian.h>
 
 #define LONGEST_MS ((uint64_t)1 << 40) // keeps the arithmetic safe, here and in Lua
+#define LATEST_WALL_MS ((uint64_t)1 << 46)
+
+enum {
+    PROLONG_EVERY_MS = 1000,
+    PROLONGED_MS = 3000,
+};
 
 enum question_kind {
     QUESTION_CLAIM,
@@ -48,7 +54,7 @@ static void write_lease(struct sharing *sharing, const struct lease_facts *lease
     wire_put_number(out, record->last_exit);
     wire_put_text(out, record->cause);
     wire_put_number(out, (uint64_t)lease->granted_wall_ms);
-    wire_put_number(out, lease->ended);
+    wire_put_number(out, lease->ended ? (uint64_t)MAX(lease->ended_wall_ms, 1) : 0);
     wire_put_number(out, lease->ended ? lease->exit : 0);
     for (size_t at = 0; at < sizeof lease->token_hash; at += sizeof(uint64_t)) {
         uint64_t part;
@@ -74,8 +80,9 @@ static bool read_lease(const struct sharing *sharing, struct words *words,
     record->home = shared_keys_identity(&sharing->keys, wire_id(words));
     record->last_exit = (enum kl_exit)wire_number(words, KL_EXIT_COUNT - 1);
     wire_plain_text(words, record->cause, sizeof record->cause);
-    lease->granted_wall_ms = (int64_t)wire_number(words, (uint64_t)1 << 46);
-    lease->ended = wire_number(words, 1);
+    lease->granted_wall_ms = (int64_t)wire_number(words, LATEST_WALL_MS);
+    lease->ended_wall_ms = (int64_t)wire_number(words, LATEST_WALL_MS);
+    lease->ended = lease->ended_wall_ms > 0;
     lease->exit = (enum kl_exit)wire_number(words, KL_EXIT_COUNT - 1);
     for (size_t at = 0; at < sizeof lease->token_hash; at += sizeof(uint64_t)) {
         uint64_t part = htole64(wire_id(words));
@@ -254,6 +261,24 @@ void registry_on_link_down(struct sharing *sharing) {
             question->kind = QUESTION_WITHDRAW;
         answer_without_store(sharing, kind, id_of(question));
     }
+}
+
+// A gateway that is out of reach may be renewing any lease, so meanwhile none runs out.
+void registry_on_turn(struct sharing *sharing) {
+    int64_t now = gateway_now(sharing->gateway);
+    if (!sharing_is_degraded(sharing) || sharing->link.roster.count == 1 ||
+        now < sharing->prolong_at)
+        return;
+    sharing->prolong_at = now + PROLONG_EVERY_MS;
+    struct kl_scheduler *scheduler = sharing->gateway->scheduler;
+    struct kl_lease_view lease;
+    for (uint64_t id = kl_next_lease(scheduler, 0); id; id = kl_next_lease(scheduler, id)) {
+        if (kl_view_lease(scheduler, id, now, &lease) && lease.record.left_ms < PROLONGED_MS) {
+            lease.record.left_ms = PROLONGED_MS;
+            kl_lease_adopt(scheduler, &lease.record, now);
+        }
+    }
+    gateway_settle(sharing->gateway);
 }
 
 void registry_free(struct sharing *sharing) {

@@ -1,7 +1,5 @@
 #include "gateway/sharing/parts.h"
 
-#include "keylane/watch.h"
-
 static const struct {
     slice verb;
     line_reader *read;
@@ -55,7 +53,8 @@ static void advance_catch_ups(struct sharing *sharing) {
         finish_catch_ups(&sharing->sent_catch_ups);
     if (link->state == LINK_DOWN)
         finish_catch_ups(&sharing->catch_ups);
-    if (!list_is_empty(&sharing->sent_catch_ups) || list_is_empty(&sharing->catch_ups))
+    if (!list_is_empty(&sharing->sent_catch_ups) || list_is_empty(&sharing->catch_ups) ||
+        !sharing_is_linked(sharing) || gateway_now(sharing->gateway) < (int64_t)link->gathered_at)
         return;
     list_move_all(&sharing->catch_ups, &sharing->sent_catch_ups);
     sharing->catch_up_batch = link->sent + 1;
@@ -168,9 +167,8 @@ static bool on_turn(struct link *link) {
     struct sharing *sharing = sharing_of(link);
     advance_catch_ups(sharing);
     lanes_on_turn(sharing);
-    struct kl_totals totals;
-    kl_view_totals(sharing->gateway->scheduler, &totals);
-    return totals.waiting > 0;
+    registry_on_turn(sharing);
+    return sharing_has_waiters(sharing);
 }
 
 // Only a welcome tells what is known of the keys and models that are new here.
@@ -196,7 +194,7 @@ static void attach(struct sharing *sharing) {
     sharing->arbiter = (struct arbiter){lanes_acquire, lanes_release, catch_up};
     sharing->gateway->arbiter = &sharing->arbiter;
     sharing->observer = (struct observer){
-        .on_notice = facts_on_notice, .on_attempt = facts_on_attempt, .on_reload = on_reload};
+        .on_notice = facts_on_notice, .on_binding = facts_on_binding, .on_reload = on_reload};
     gateway_observe(sharing->gateway, &sharing->observer);
     registry_open(sharing);
 }

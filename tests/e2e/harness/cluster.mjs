@@ -94,6 +94,16 @@ export async function startCountingProvider(t, callMs = 20) {
 
 export const clusterOf = async (gateway) => (await gateway.json("/status")).cluster;
 
+/** The states of a gateway's keys, as "ready,resting". */
+export const statesOf = async (gateway) => (await gateway.keys()).map(({ state }) => state).join();
+export const shows = (gateway, states) =>
+  eventually(async () => (await statesOf(gateway)) === states);
+
+/** Resolves once the store has all that the gateway has said, and the gateway all that it knew. */
+export async function caughtUp(gateway) {
+  assert.equal((await gateway.get("/v1/leases/lease_0000000000000001")).status, 404);
+}
+
 /** Resolves once each of the gateways counts `members`, and is in the given state. */
 export async function agreed(gateways, { members = gateways.length, degraded = false } = {}) {
   for (const gateway of gateways)
@@ -104,18 +114,19 @@ export async function agreed(gateways, { members = gateways.length, degraded = f
 }
 
 /**
- * A store, a counting provider and gateways with `keys` keys of 2 lanes. Each gateway reaches the
- * store through its own `relay`. `settings` may be a function of the gateway's number and the provider.
+ * A store, a counting provider and gateways with `keys` keys of 2 lanes. If `relayed`, each reaches
+ * the store through its own `relay`. `settings` may be a function of the gateway's number.
  */
-export async function startCluster(t, { size = 3, keys = 3, callMs, settings = {} } = {}) {
+export async function startCluster(t, options = {}) {
+  const { size = 3, keys = 3, callMs, relayed = false, settings = {} } = options;
   const store = await startStore(t);
   const provider = await startCountingProvider(t, callMs);
   const join = async (number = 0) => {
-    const relay = await startRelay(t, store);
+    const relay = relayed ? await startRelay(t, store) : undefined;
     const gateway = await startGateway(t, {
       ...pool(1, provider, keys, { LANES_PER_KEY: 2 }),
-      KEYLANE_REDIS_URL: relay.url,
-      ...(typeof settings === "function" ? settings(number, provider) : settings),
+      KEYLANE_REDIS_URL: (relay ?? store).url,
+      ...(typeof settings === "function" ? settings(number) : settings),
     });
     return Object.assign(gateway, { relay });
   };
