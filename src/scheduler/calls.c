@@ -3,7 +3,6 @@
 #include "scheduler/parts.h"
 
 enum {
-    CALL_MEAN_WEIGHT = 8,
     // A lane stays warm for this part of a call's time, which bounds what waiting for its
     // conversation can cost.
     WARM_DIVISOR = 20,
@@ -24,7 +23,7 @@ static void note_pick(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
     }
     route->cursor = choice.slot->key->position;
     if (choice.pick == PICK_TRIAL)
-        kl_health_on_trial(scheduler, route, choice.others_serve);
+        kl_health_on_trial(scheduler, route, ticket->line, choice.others_serve);
     else
         ticket->line->turn = choice.route;
 }
@@ -38,19 +37,26 @@ void kl_start_call(struct kl_scheduler *scheduler, struct kl_ticket *ticket, str
     ticket->attempts++;
     note_pick(scheduler, ticket, choice);
     slot->warm_until = 0;
+    slot->unheard++;
     slot->in_flight++;
     slot->key->in_flight++;
     scheduler->in_flight++;
     list_move_to_front(&slot->key->slots, &slot->key_link);
-    kl_limits_on_start(scheduler, &ticket->call);
+    kl_lanes_on_start(scheduler, &ticket->call);
+    kl_spend_pace(scheduler, slot->key);
     kl_refresh_key(scheduler, slot->key);
     list_push_back(&scheduler->actions, &ticket->link);
+}
+
+static void hear_reply(struct call *call) {
+    call->slot->unheard -= !call->heard;
+    call->heard = true;
 }
 
 static void leave_lane(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
     struct slot *slot = ticket->call.slot;
     ASSERT(slot);
-    kl_limits_on_reply(&ticket->call);
+    hear_reply(&ticket->call);
     slot->in_flight--;
     slot->key->in_flight--;
     scheduler->in_flight--;
@@ -71,7 +77,8 @@ void kl_undo_call(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
     if (route && route->health.closed && ticket->call.pick == PICK_TRIAL)
         kl_route_close(scheduler, route, 0);
     ticket->attempts--;
-    kl_limits_on_undo(&ticket->call);
+    kl_lanes_on_undo(&ticket->call);
+    kl_pace_on_undo(&ticket->call);
     leave_lane(scheduler, ticket);
     forget_call(scheduler, ticket);
 }
@@ -119,7 +126,10 @@ static void accept(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
     kl_lease_note(scheduler, ticket, KL_EXIT_FINISHED);
     if (!call->slot->route)
         return;
-    kl_limits_on_accepted(call);
+    hear_reply(call);
+    call->slot->accepted_serial = MAX(call->slot->accepted_serial, call->serial);
+    kl_lanes_on_accepted(call);
+    kl_pace_on_accepted(scheduler, call->slot);
     kl_rests_on_accepted(scheduler, call);
     kl_health_on_accepted(scheduler, call);
     kl_home_set(scheduler, ticket->request.conversation, address_of(call->slot));
@@ -141,7 +151,8 @@ void kl_report_limits(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
     ASSERT(ticket->call.slot);
     if (!scheduler->options.failover)
         return;
-    kl_limits_on_headers(scheduler, &ticket->call, limits);
+    hear_reply(&ticket->call);
+    kl_pace_on_headers(scheduler, ticket->call.slot, limits);
     kl_refresh_slot(scheduler, ticket->call.slot);
     kl_dispatch(scheduler);
 }
@@ -149,13 +160,12 @@ void kl_report_limits(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
 static void learn_from_success(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
     if (!ticket->call.output)
         accept(scheduler, ticket);
+    ticket->call.slot->finished++;
     kl_rests_on_success(scheduler, &ticket->call);
     if (ticket->request.conversation && queue_is_empty(&ticket->call.slot->key->homed))
         ticket->call.slot->warm_until =
             scheduler->now + MIN(scheduler->call_ms / WARM_DIVISOR, LONGEST_WARM_MS);
-    int64_t call_ms = scheduler->now - ticket->call.started_at;
-    scheduler->call_ms +=
-        (call_ms - scheduler->call_ms) / (scheduler->call_ms ? CALL_MEAN_WEIGHT : 1);
+    add_to_mean(&scheduler->call_ms, scheduler->now - ticket->call.started_at);
 }
 
 static bool is_suspect(const struct kl_result *result) {
@@ -170,7 +180,7 @@ static void learn_from_refusal(struct kl_scheduler *scheduler, struct kl_ticket 
         !kl_cooldown_seconds(result->kind, 0))
         return;
     kl_note_refusal(slot->key, result->kind, result->cause);
-    call->crowded = slot->route && result->kind == KL_RATE && kl_limits_on_rate(scheduler, call);
+    call->crowded = slot->route && result->kind == KL_RATE && kl_learn_from_rate(scheduler, call);
     if (!scheduler->options.failover || is_suspect(result))
         return;
     if (result->kind == KL_QUOTA || result->kind == KL_AUTH)
@@ -216,8 +226,6 @@ static void prepare_retry(struct kl_scheduler *scheduler, struct kl_ticket *tick
         ticket->must_pause || call->pick == PICK_AFTER_LEAVING || call->pick == PICK_TRIAL;
     ticket->must_pause = result->local;
     ticket->pause_until = 0;
-    if (result->kind == KL_OVERLOAD || result->local)
-        kl_plan_pause(scheduler, ticket, route && route->health.closed);
     if (result->kind == KL_CONTEXT && route)
         ticket->least_context = route->pool->settings.context + 1;
 }
@@ -237,6 +245,13 @@ static enum kl_exit exit_of_kind(enum kl_kind kind) {
     return exits[kind];
 }
 
+static void retry(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
+                  const struct kl_result *result) {
+    if (result->kind == KL_OVERLOAD || result->local)
+        kl_plan_pause(scheduler, ticket);
+    kl_place(scheduler, ticket);
+}
+
 static void judge(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
                   const struct kl_result *result, bool remembered) {
     bool used_up = !remembered || ticket->attempts >= scheduler->options.max_attempts ||
@@ -253,7 +268,7 @@ static void judge(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
     else if (used_up)
         kl_end_request(scheduler, ticket, kl_exit_of_failure(scheduler, ticket));
     else
-        kl_place(scheduler, ticket);
+        retry(scheduler, ticket, result);
 }
 
 void kl_report_result(struct kl_scheduler *scheduler, struct kl_ticket *ticket,

@@ -11,22 +11,64 @@ enum {
     LONGEST_FIRST_PAUSE_MS = 4 * SECOND_MS,
     // That for a closed model may be, since anyone's trial can end it.
     LONGEST_FIRST_CLOSED_PAUSE_MS = 16 * SECOND_MS,
+    // While others are served there is no outage to outlast.
+    BRIEF_PAUSE_MS = 250,
 };
+
+static const struct refusal *last_refusal(const struct kl_ticket *ticket) {
+    return &ticket->refusals[ticket->refusal_count - 1];
+}
 
 static bool may_try_closed(const struct kl_scheduler *scheduler, const struct kl_ticket *ticket) {
     return !ticket->attempts ||
            ticket->attempts + RESERVED_ATTEMPTS < scheduler->options.max_attempts;
 }
 
-void kl_plan_pause(const struct kl_scheduler *scheduler, struct kl_ticket *ticket, bool closed) {
+// The first of so many pauses that double and together use up the request's waiting time.
+static int64_t share_of_wait(const struct kl_scheduler *scheduler, const struct kl_ticket *ticket,
+                             int64_t pauses) {
+    int count = (int)MAX(MIN(pauses, MOST_PAUSES - ticket->pauses), 1);
+    return (scheduler->options.wait_ms - ticket->waited_ms) / ((1 << count) - 1);
+}
+
+// A request that will run out of keys before it runs out of attempts has fewer pauses to outlast an
+// outage with, so they grow with the outage too.
+void kl_plan_pause(const struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
+    const struct slot *slot = kl_slot_find(scheduler, last_refusal(ticket)->address);
+    bool closed = slot && slot->route->health.closed;
     int attempts_left =
         scheduler->options.max_attempts - ticket->attempts - (closed ? RESERVED_ATTEMPTS : 0);
-    int pauses = MIN(ticket->pauses, MOST_PAUSES - 1);
-    int pauses_left = CLAMP(attempts_left, 1, MOST_PAUSES - pauses);
-    int64_t pause_ms = (scheduler->options.wait_ms - ticket->waited_ms) / ((1 << pauses_left) - 1);
+    int64_t keys_left =
+        (int64_t)sound_keys_of_line(ticket->line) * scheduler->options.rounds - ticket->attempts;
+    int doublings = MIN(ticket->pauses, MOST_PAUSES - 1);
     int64_t longest_ms = (closed ? LONGEST_FIRST_CLOSED_PAUSE_MS : LONGEST_FIRST_PAUSE_MS)
-                         << pauses;
-    ticket->pause_until = scheduler->now + MIN(pause_ms, longest_ms);
+                         << doublings;
+    int64_t pause_ms = MIN(share_of_wait(scheduler, ticket, attempts_left), longest_ms);
+    if (keys_left < attempts_left) {
+        int64_t stretched_ms = OUTAGE_FACTOR * kl_outage_ms(scheduler, ticket->line);
+        pause_ms = MAX(pause_ms, MIN(stretched_ms, share_of_wait(scheduler, ticket, keys_left)));
+    }
+    ticket->pause_until = scheduler->now + pause_ms;
+    ticket->brief_pause_until = scheduler->now + BRIEF_PAUSE_MS * (doublings + 1);
+}
+
+static bool others_were_served(const struct kl_ticket *ticket) {
+    for (int at = 0; at < ticket->line->route_count; at++) {
+        const struct route *route = ticket->line->routes[at];
+        if (route->accepted_serial > ticket->refusals[0].serial)
+            return true;
+    }
+    return false;
+}
+
+static bool must_pause(const struct survey *survey, bool has_left_all) {
+    const struct kl_ticket *ticket = survey->ticket;
+    int64_t now = survey->scheduler->now;
+    if (now >= ticket->pause_until)
+        return false;
+    if (ticket->must_pause || !survey->live)
+        return true;
+    return has_left_all && (now < ticket->brief_pause_until || !others_were_served(ticket));
 }
 
 static bool home_is_free(const struct survey *survey) {
@@ -55,9 +97,8 @@ static struct choice start_on(struct slot *slot, enum pick pick, int route) {
 
 static struct choice pick(const struct survey *survey) {
     const struct kl_ticket *ticket = survey->ticket;
-    bool owes_pause = survey->scheduler->now < ticket->pause_until;
     bool has_left_all = !survey->live || survey->best.refusals;
-    if (owes_pause && (has_left_all || ticket->must_pause))
+    if (must_pause(survey, has_left_all))
         return (struct choice){.verdict = CHOICE_PAUSE};
     if (takes_trial(survey)) {
         const struct route *route = ticket->line->routes[survey->trial];
@@ -124,8 +165,7 @@ static struct choice survey_and_pick(struct survey *survey) {
     else if (ticket->home.identity)
         survey->home = kl_slot_find(survey->scheduler, ticket->home);
     if (ticket->refusal_count)
-        survey->last_key = kl_key_find(
-            survey->scheduler, ticket->refusals[ticket->refusal_count - 1].address.identity);
+        survey->last_key = kl_key_find(survey->scheduler, last_refusal(ticket)->address.identity);
     kl_survey_begin(survey);
     struct choice choice = pick(survey);
     kl_survey_end(survey);

@@ -26,6 +26,9 @@ enum {
     PRIORITIES = KL_PRIORITY_LOW + 1,
     MOST_LANES = 1000000, // Keeps sums of lanes far from overflow.
     MOST_STRIKES = 1000,
+    MEAN_WEIGHT = 8, // A running mean moves by this part of the way to each new value.
+    // One with few attempts left stays away this many times as long as the outage has lasted.
+    OUTAGE_FACTOR = 2,
     SPENT_TRIAL_INTERVAL_MS = MINUTE_MS,
     REASON_DISABLED = KL_KIND_COUNT, // Beside the kinds, as a reason why a key does not serve.
     HOME_SETS = 16384,
@@ -96,17 +99,26 @@ struct allowance {
     int64_t until;
 };
 
-struct limits {
-    int lanes; // 0 until something is learned.
-    int peak;  // The highest load that has been tried.
-    int step;  // Of the last raise, if no refusal has come since.
-    int lane_setbacks;
-    int pace; // Calls in the minute before the last refusal that lanes did not explain.
-    int pace_setbacks;
+struct lanes {
+    int learned; // 0 until something is.
+    int peak;    // The highest load that has been tried.
+    int step;    // Of the last raise, if no refusal has come since.
+    int cut;     // What the last refusal took away beyond its own lane.
+    int setbacks;
+    int calls_owed; // To be accepted before the next raise, unless `overdue_at` comes first.
     int64_t raise_at;
-    int64_t pace_until; // The pace is kept until then, and then put to the test again.
-    uint64_t pace_serial;
-    uint64_t accepted_serial;
+    int64_t overdue_at;
+    uint64_t cut_serial;
+};
+
+struct pace {
+    int calls;          // In the minute before the last refusal that lanes did not explain.
+    int setbacks;       // 0 until a second refusal has borne that figure out.
+    int64_t kept_until; // Then it is put to the test again.
+    int64_t last_start;
+    int64_t run;      // Calls accepted since that refusal,
+    int64_t last_run; // and between it and the one before.
+    uint64_t serial;
     struct allowance requests;
     struct allowance tokens;
     int64_t refill;      // The requests that the provider allows after its reset.
@@ -129,12 +141,17 @@ struct slot {
     struct standing standing;
     bool hidden; // Set aside while a request that has tried it chooses.
     int in_flight;
-    int unheard; // Calls in flight whose reply has not begun.
+    int unheard;              // Calls in flight whose reply has not begun.
+    uint64_t finished;        // Calls that ended well.
+    uint64_t accepted_serial; // Of the latest call that gave output.
     int strikes;
+    int lone_strikes; // Overloads in a row, with the model serving other keys before each.
+    bool at_fault;    // So its last overload was its own, and says nothing of the model.
     int64_t warm_until;
     struct rest rest; // Rate, overload or model.
     struct timer timer;
-    struct limits limits;
+    struct lanes lanes;
+    struct pace pace;
     struct list overload_link;
     struct news news;
     struct minute minute;
@@ -149,10 +166,9 @@ struct sighting {
 
 struct health {
     bool closed;
-    int64_t closed_at;
     int64_t trial_at;
-
-    uint64_t reopened_serial;
+    int64_t trouble_since; // The first overload since the last success.
+    int64_t trouble_until; // The trouble is forgotten then, unless more is heard of it.
     // The latest distinct ones that met an overload since the last success, newest first.
     struct sighting keys[KL_OVERLOAD_KEYS];
     struct sighting conversations[2];
@@ -167,6 +183,8 @@ struct route {
     int refusals; // Of the request that is choosing; otherwise 0.
     int cursor;
     struct health health;
+    uint64_t reopened_serial;
+    uint64_t accepted_serial; // Of the latest call that gave output.
     struct ranks ranks;
     int reasons[REASON_DISABLED + 1];
     bool is_candidate;
@@ -252,8 +270,10 @@ struct call {
     uint64_t serial;
     int64_t started_at;
     enum pick pick;
-    int raised;   // Lanes that were added to its slot for it.
-    bool crowded; // It was refused as one lane too many.
+    int beside;               // The slot's other calls when it started,
+    uint64_t finished_before; // and how many had ended well by then.
+    int raised;               // Lanes that were added to its slot for it.
+    bool crowded;             // It was refused as one lane too many.
     bool heard;
     bool output;
 };
@@ -286,6 +306,7 @@ struct kl_ticket {
     int pauses;
     bool must_pause; // Even before a model that it has not left.
     int64_t pause_until;
+    int64_t brief_pause_until; // Enough, once others have been served since its refusal.
     int64_t least_context;
 
     enum kl_exit exit;
@@ -315,7 +336,8 @@ struct kl_scheduler {
     struct list actions;
     struct list running;
     int in_flight;
-    int64_t call_ms; // A running mean.
+    int64_t call_ms;    // A running mean.
+    int64_t refusal_ms; // Likewise, of the time that a rate refusal takes.
 
     bool stirred; // Something changed that may let a waiter start or end.
     struct list stirred_keys;
@@ -382,6 +404,10 @@ static inline void copy_cause(char to[KL_CAUSE_SIZE], const char *cause) {
     snprintf(to, KL_CAUSE_SIZE, "%.*s", KL_CAUSE_SIZE - 1, cause ? cause : "");
 }
 
+static inline void add_to_mean(int64_t *mean, int64_t value) {
+    *mean += (value - *mean) / (*mean ? MEAN_WEIGHT : 1);
+}
+
 static inline bool is_transient(enum kl_kind kind) {
     return kind == KL_RATE || kind == KL_OVERLOAD;
 }
@@ -394,6 +420,11 @@ static inline int slot_load(const struct slot *slot) {
     return slot->in_flight + slot->key->elsewhere;
 }
 
+// 0 if none is known.
+static inline int learned_pace(const struct slot *slot) {
+    return slot->pace.setbacks ? slot->pace.calls : 0;
+}
+
 static inline struct address address_of(const struct slot *slot) {
     return (struct address){slot->key->entry.id, slot->model->hash};
 }
@@ -401,6 +432,13 @@ static inline struct address address_of(const struct slot *slot) {
 // The route's keys that nothing worse than a transient rest keeps from serving.
 static inline int sound_keys(const struct route *route) {
     return route->reasons[KL_OK] + route->reasons[KL_RATE] + route->reasons[KL_OVERLOAD];
+}
+
+static inline int sound_keys_of_line(const struct line *line) {
+    int count = 0;
+    for (int at = 0; at < line->route_count; at++)
+        count += sound_keys(line->routes[at]);
+    return count;
 }
 
 static inline int waiting_count(const struct kl_scheduler *scheduler) {

@@ -31,20 +31,41 @@ enum kl_exit kl_exit_of_failure(const struct kl_scheduler *scheduler,
     return reasons & 1U << KL_AUTH ? KL_EXIT_KEYS_INVALID : KL_EXIT_PROVIDER_OVERLOADED;
 }
 
-static int64_t back_at(const struct route *route) {
+// One that was `refused` would only spend its next try on a trial, so it stays away for a rest.
+static int64_t back_at(const struct route *route, bool refused) {
     if (route->health.closed)
-        return route->health.trial_at;
+        return MAX(route->health.trial_at, refused ? route->back_at : 0);
     // Keys that are in service and do not rest from an overload are merely busy.
     if (route->reasons[KL_OK] || route->presences[SERVING] > route->reasons[KL_OVERLOAD])
         return 0;
     return sound_keys(route) ? route->back_at : KL_NEVER;
 }
 
-int kl_retry_after(const struct kl_scheduler *scheduler, const struct line *line) {
-    int64_t soonest = scheduler->now + KL_LONGEST_RETRY_AFTER * SECOND_MS;
+static int64_t ms_until_back(const struct kl_scheduler *scheduler, const struct line *line,
+                             bool refused) {
+    int64_t soonest = KL_NEVER;
     for (int at = 0; at < line->route_count; at++)
-        soonest = MIN(soonest, back_at(line->routes[at]));
-    return (int)MAX(1, (soonest - scheduler->now + SECOND_MS - 1) / SECOND_MS);
+        soonest = MIN(soonest, back_at(line->routes[at], refused));
+    return soonest - scheduler->now;
+}
+
+static int as_retry_after(int64_t span_ms) {
+    int64_t kept_ms = CLAMP(span_ms, 1, KL_LONGEST_RETRY_AFTER * SECOND_MS);
+    return (int)((kept_ms + SECOND_MS - 1) / SECOND_MS);
+}
+
+int kl_retry_after(const struct kl_scheduler *scheduler, const struct line *line) {
+    return as_retry_after(ms_until_back(scheduler, line, false));
+}
+
+// An SDK retries twice. A request that ran out of keys with time to spare has its caller do the
+// waiting, so that those two retries reach as far as they can.
+static int retry_after_overload(const struct kl_scheduler *scheduler,
+                                const struct kl_ticket *ticket) {
+    int64_t wanted_ms = MAX(ms_until_back(scheduler, ticket->line, true),
+                            OUTAGE_FACTOR * kl_outage_ms(scheduler, ticket->line));
+    int64_t spare_ms = wait_deadline(scheduler, ticket) - scheduler->now;
+    return MAX(kl_retry_after(scheduler, ticket->line), as_retry_after(MIN(wanted_ms, spare_ms)));
 }
 
 // Takes the cause from the request's own last refusal if that is of this kind, else from the last
@@ -91,7 +112,9 @@ void kl_name_ending(const struct kl_scheduler *scheduler, struct kl_ticket *tick
                     enum kl_exit exit) {
     ticket->exit = exit;
     name_cause(ticket);
-    if (exit == KL_EXIT_PROVIDER_OVERLOADED || exit == KL_EXIT_LANES_BUSY)
+    if (exit == KL_EXIT_PROVIDER_OVERLOADED)
+        ticket->retry_after = ticket->line ? retry_after_overload(scheduler, ticket) : 1;
+    else if (exit == KL_EXIT_LANES_BUSY)
         ticket->retry_after = ticket->line ? kl_retry_after(scheduler, ticket->line) : 1;
     else if (exit == KL_EXIT_SHUTTING_DOWN || exit == KL_EXIT_STREAM_BROKEN)
         ticket->retry_after = 1;

@@ -8,34 +8,66 @@ enum {
     SHORTEST_TRIAL_INTERVAL_MS = 500,
     LONGEST_TRIAL_INTERVAL_MS = 10 * SECOND_MS,
     TRIAL_INTERVAL_DIVISOR = 8,
-    // While other models serve, less is lost by noticing late.
+    // While other models serve, less is lost by noticing late, and still less if nobody waits.
     UNHURRIED_FACTOR = 2,
+    UNNEEDED_FACTOR = 3,
+    // A request has only as many attempts as it has keys. Where all who wait have fewer than this
+    // between them, trials are that much rarer, so that the attempts outlast the outage.
+    AMPLE_ATTEMPTS = 16,
+    LONGEST_RARE_TRIAL_INTERVAL_MS = MINUTE_MS,
 };
 
 static void set_trial(struct kl_scheduler *scheduler, struct route *route, int64_t in_ms) {
-    route->health.trial_at = scheduler->now + MIN(in_ms, LONGEST_TRIAL_INTERVAL_MS);
+    route->health.trial_at = scheduler->now + in_ms;
     kl_timer_set(&scheduler->route_timers, &route->timer, route->health.trial_at);
 }
 
+// Trouble that nobody has met for as long as a key can rest is not taken to have lasted meanwhile.
+static void note_trouble(struct health *health, int64_t now) {
+    if (now >= health->trouble_until)
+        health->trouble_since = now;
+    health->trouble_until = now + KL_LONGEST_REST_SECONDS * SECOND_MS;
+}
+
+static int64_t trouble_ms(const struct health *health, int64_t now) {
+    return now < health->trouble_until ? now - health->trouble_since : 0;
+}
+
+int64_t kl_outage_ms(const struct kl_scheduler *scheduler, const struct line *line) {
+    int64_t shortest = KL_NEVER;
+    for (int at = 0; at < line->route_count; at++)
+        if (sound_keys(line->routes[at]))
+            shortest = MIN(shortest, trouble_ms(&line->routes[at]->health, scheduler->now));
+    return shortest == KL_NEVER ? 0 : shortest;
+}
+
 // The interval runs from a trial's start, so one that hangs does not hold up the next.
-void kl_health_on_trial(struct kl_scheduler *scheduler, struct route *route, bool others_serve) {
-    int64_t part_ms = (scheduler->now - route->health.closed_at) / TRIAL_INTERVAL_DIVISOR;
-    set_trial(scheduler, route,
-              MAX(part_ms, SHORTEST_TRIAL_INTERVAL_MS) * (others_serve ? UNHURRIED_FACTOR : 1));
+void kl_health_on_trial(struct kl_scheduler *scheduler, struct route *route,
+                        const struct line *line, bool others_serve) {
+    note_trouble(&route->health, scheduler->now);
+    int64_t part_ms = trouble_ms(&route->health, scheduler->now) / TRIAL_INTERVAL_DIVISOR;
+    int64_t in_ms = MAX(part_ms, SHORTEST_TRIAL_INTERVAL_MS);
+    if (others_serve)
+        in_ms *= line->waiting ? UNHURRIED_FACTOR : UNNEEDED_FACTOR;
+    int64_t attempts =
+        (int64_t)sound_keys_of_line(line) * scheduler->options.rounds * (line->waiting + 1);
+    int64_t rare_ms = attempts < AMPLE_ATTEMPTS ? part_ms * AMPLE_ATTEMPTS / attempts : 0;
+    set_trial(
+        scheduler, route,
+        MAX(MIN(in_ms, LONGEST_TRIAL_INTERVAL_MS), MIN(rare_ms, LONGEST_RARE_TRIAL_INTERVAL_MS)));
 }
 
 void kl_route_close(struct kl_scheduler *scheduler, struct route *route, int64_t trial_ms) {
-    if (!route->health.closed)
-        route->health.closed_at = scheduler->now;
-
+    note_trouble(&route->health, scheduler->now);
     route->health.closed = true;
-    set_trial(scheduler, route, trial_ms);
+    set_trial(scheduler, route, MIN(trial_ms, LONGEST_RARE_TRIAL_INTERVAL_MS));
     scheduler->stirred = true;
 }
 
 // The overloads were not the keys' fault, so their rests and strikes go too.
 void kl_route_reopen(struct kl_scheduler *scheduler, struct route *route) {
-    route->health = (struct health){.reopened_serial = scheduler->serial};
+    route->health = (struct health){0};
+    route->reopened_serial = scheduler->serial;
     kl_timer_set(&scheduler->route_timers, &route->timer, KL_NEVER);
     LIST_EACH (link, &route->overloaded) {
         struct slot *slot = CONTAINER_OF(link, struct slot, overload_link);
@@ -77,9 +109,9 @@ void kl_health_on_overload(struct kl_scheduler *scheduler, const struct call *ca
     struct route *route = call->slot->route;
     struct health *health = &route->health;
     // A call from before the reopening tells of the outage that is over.
-    if (health->closed || call->serial <= health->reopened_serial)
+    if (health->closed || call->serial <= route->reopened_serial || call->slot->at_fault)
         return;
-
+    note_trouble(health, scheduler->now);
     note_sighting(health->keys, KL_OVERLOAD_KEYS, call->slot->key->entry.id, scheduler->now);
     note_sighting(health->conversations, COUNT_OF(health->conversations), conversation,
                   scheduler->now);
@@ -91,9 +123,9 @@ void kl_health_on_overload(struct kl_scheduler *scheduler, const struct call *ca
 
 void kl_health_on_accepted(struct kl_scheduler *scheduler, const struct call *call) {
     struct route *route = call->slot->route;
-    struct health *health = &route->health;
-    if (!health->closed) {
-        *health = (struct health){.reopened_serial = health->reopened_serial};
+    route->accepted_serial = MAX(route->accepted_serial, call->serial);
+    if (!route->health.closed) {
+        route->health = (struct health){0};
     } else {
         LIST_EACH (link, &route->overloaded)
             kl_announce_slot(scheduler, CONTAINER_OF(link, struct slot, overload_link),

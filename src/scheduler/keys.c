@@ -146,6 +146,7 @@ struct route *kl_route_create(struct kl_scheduler *scheduler, struct pool *pool,
 // A slot that had a route in the last topology brings that route's health along.
 static void inherit(struct kl_scheduler *scheduler, struct route *route, struct route *old) {
     route->health = old->health;
+    route->reopened_serial = old->reopened_serial;
     if (route->health.closed)
         kl_timer_set(&scheduler->route_timers, &route->timer, route->health.trial_at);
 }

@@ -284,7 +284,7 @@ bool kl_lease_enter(struct kl_scheduler *scheduler, struct kl_request *request,
 void kl_lease_count_call(struct kl_scheduler *scheduler, uint64_t id, int change) {
     struct lease *lease = find_live(scheduler, id);
     if (lease) {
-        lease->calls += change;
+        lease->calls = MAX(lease->calls + change, 0); // It may have been adopted during the call.
         renew(scheduler, lease);
     }
 }

@@ -32,24 +32,37 @@ void kl_count_slot(struct slot *slot, int change);
 void kl_refresh_slot(struct kl_scheduler *scheduler, struct slot *slot);
 void kl_refresh_key(struct kl_scheduler *scheduler, struct key *key);
 
-// ---- limits.c: lanes and pace. The caller refreshes the key. ----
+// ---- lanes.c: calls at once. The caller refreshes the key. ----
 
 int kl_slot_lanes(const struct slot *slot);
 // The most calls that the whole key may have while the slot is within its lanes.
 int kl_key_lanes(const struct slot *slot);
+// The time from which the slot may be tried with more lanes.
+int64_t kl_raise_at(const struct slot *slot);
+void kl_lanes_on_start(struct kl_scheduler *scheduler, struct call *call);
+void kl_lanes_on_undo(const struct call *call);
+void kl_lanes_on_accepted(const struct call *call);
+// These two are for a refused call that has left its lane.
+bool kl_had_company(const struct call *call);
+void kl_lanes_lower(struct kl_scheduler *scheduler, const struct call *call);
+// Lets the slot be tried with more lanes at once.
+void kl_lanes_forgive(struct slot *slot);
+void kl_lanes_import(struct kl_scheduler *scheduler, struct slot *slot, int lanes);
+
+// ---- pace.c: calls a minute. The caller refreshes the key. ----
+
 // The time before which pace and allowances let no call start.
 int64_t kl_paced_until(struct kl_scheduler *scheduler, struct slot *slot);
 // Counts a call against the key, and the model that it served last.
 void kl_spend_pace(struct kl_scheduler *scheduler, struct key *key);
-void kl_limits_on_start(struct kl_scheduler *scheduler, struct call *call);
-void kl_limits_on_undo(struct call *call);
-void kl_limits_on_reply(struct call *call);
-void kl_limits_on_headers(struct kl_scheduler *scheduler, struct call *call,
-                          const struct kl_limits *stated);
-void kl_limits_on_accepted(struct call *call);
-// After the call has left its lane. Returns whether it was one lane too many.
-bool kl_limits_on_rate(struct kl_scheduler *scheduler, struct call *call);
-void kl_limits_import(struct kl_scheduler *scheduler, struct slot *slot, int lanes, int pace);
+void kl_pace_on_undo(const struct call *call);
+void kl_pace_on_headers(struct kl_scheduler *scheduler, struct slot *slot,
+                        const struct kl_limits *stated);
+void kl_pace_on_accepted(struct kl_scheduler *scheduler, struct slot *slot);
+// Puts a rate refusal down to lanes or to pace, after the call has left its lane. Returns whether
+// it was one lane too many.
+bool kl_learn_from_rate(struct kl_scheduler *scheduler, const struct call *call);
+void kl_pace_import(struct kl_scheduler *scheduler, struct slot *slot, int calls);
 
 // ---- rests.c: what an answer does to its key. The caller refreshes the key. ----
 
@@ -61,6 +74,7 @@ void kl_rests_on_success(struct kl_scheduler *scheduler, const struct call *call
 // Ends the key's rests for one lane too many that began during the call with this serial.
 void kl_end_crowded_rests(struct kl_scheduler *scheduler, struct key *key, uint64_t serial);
 void kl_note_refusal(struct key *key, enum kl_kind kind, const char *cause);
+void kl_clear_strikes(struct kl_scheduler *scheduler, struct slot *slot);
 // Puts a rest in place without a notice.
 void kl_set_key_rest(struct kl_scheduler *scheduler, struct key *key, struct rest rest);
 void kl_set_slot_rest(struct kl_scheduler *scheduler, struct slot *slot, struct rest rest);
@@ -70,7 +84,10 @@ void kl_set_slot_rest(struct kl_scheduler *scheduler, struct slot *slot, struct 
 void kl_health_on_overload(struct kl_scheduler *scheduler, const struct call *call,
                            uint64_t conversation);
 void kl_health_on_accepted(struct kl_scheduler *scheduler, const struct call *call);
-void kl_health_on_trial(struct kl_scheduler *scheduler, struct route *route, bool others_serve);
+void kl_health_on_trial(struct kl_scheduler *scheduler, struct route *route,
+                        const struct line *line, bool others_serve);
+// For how long every model of the line that has a key has answered nothing but overload.
+int64_t kl_outage_ms(const struct kl_scheduler *scheduler, const struct line *line);
 void kl_route_close(struct kl_scheduler *scheduler, struct route *route, int64_t trial_ms);
 void kl_route_reopen(struct kl_scheduler *scheduler, struct route *route);
 
@@ -107,7 +124,7 @@ struct choice {
 // level that it will not take.
 struct choice kl_choose(struct kl_scheduler *scheduler, struct kl_ticket *ticket, uint64_t shunned);
 // Sets the pause that follows an overload.
-void kl_plan_pause(const struct kl_scheduler *scheduler, struct kl_ticket *ticket, bool closed);
+void kl_plan_pause(const struct kl_scheduler *scheduler, struct kl_ticket *ticket);
 
 // ---- endings.c: why a request cannot be served ----
 

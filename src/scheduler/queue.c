@@ -4,12 +4,14 @@
 // - A line's fresh waiters are all alike, so the first of each priority stands for the rest.
 // - Of those that have been refused, or are pinned to a key that changed, it looks at the first
 //   few. Each of them also has a timer, which finds it if those ahead want other keys.
-// - Those that pause are looked at when their pause ends, or a model reopens.
+// - Those that pause are looked at by their timers alone, which a model that reopens brings
+// forward.
 #include "scheduler/parts.h"
 
 enum {
     LOOKED_AT = 16,
     LOOK_AGAIN_MS = SECOND_MS,
+    FURTHEST_PLACE = 64,
     // A waiter whose home has a free lane passes those that came up to this many calls' time
     // before.
     PATIENCE_CALLS = 3,
@@ -31,12 +33,18 @@ struct turn {
     struct choice choice;
 };
 
-// One that comes back, having lost its lane or been refused, may be older than all who wait.
+// One that comes back, having lost its lane or been refused, is older than most who wait, so its
+// place is near the front. Where it is not, the back will do.
 static void insert(struct list *waiters, struct kl_ticket *ticket) {
-    if (!list_is_empty(waiters) && ticket->serial < TICKET_OF(waiters->next)->serial)
-        list_push_front(waiters, &ticket->link);
-    else
-        list_push_back(waiters, &ticket->link);
+    struct list *place = waiters->previous;
+    if (!list_is_empty(waiters) && ticket->serial < TICKET_OF(place)->serial) {
+        struct list *next = waiters->next;
+        for (int looks = FURTHEST_PLACE; looks && TICKET_OF(next)->serial < ticket->serial; looks--)
+            next = next->next;
+        if (ticket->serial < TICKET_OF(next)->serial)
+            place = next->previous;
+    }
+    list_insert_after(place, &ticket->link);
 }
 
 static void wait_in_line(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
@@ -63,7 +71,11 @@ static void leave_home(struct kl_ticket *ticket) {
 }
 
 static void set_timer(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
-    int64_t at = ticket->paused ? ticket->pause_until : scheduler->now + LOOK_AGAIN_MS;
+    int64_t at = scheduler->now + LOOK_AGAIN_MS;
+    if (ticket->paused && scheduler->now < ticket->brief_pause_until)
+        at = ticket->brief_pause_until;
+    if (ticket->paused)
+        at = MIN(at, ticket->pause_until);
     kl_timer_set(&scheduler->ticket_timers, &ticket->timer,
                  MIN(at, wait_deadline(scheduler, ticket)));
 }

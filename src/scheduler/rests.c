@@ -3,11 +3,13 @@
 #include "scheduler/parts.h"
 
 enum {
-    // A key that keeps answering overload while its model serves others is broken itself. From this
-    // strike on it is not even the last choice for 1, 2, 4, 8 and then 16 s, or every waiter would
-    // lose an attempt to it.
-    FIRST_FIRM_STRIKE = 3,
-    MOST_FIRM_DOUBLINGS = 4,
+    // A key that has just failed as the last choice would fail the next waiter too, and the next.
+    // So from its second strike it is not to be had at all for 0.5, 1, 2 ... 16 s.
+    FIRST_FIRM_STRIKE = 2,
+    SHORTEST_FIRM_MS = 500,
+    MOST_FIRM_DOUBLINGS = 5,
+    // A key that keeps answering overload while its model serves others is broken itself.
+    STRIKES_OF_A_BROKEN_KEY = 3,
 };
 
 void kl_note_refusal(struct key *key, enum kl_kind kind, const char *cause) {
@@ -25,7 +27,7 @@ void kl_set_slot_rest(struct kl_scheduler *scheduler, struct slot *slot, struct 
     struct route *route = slot->route;
     slot->rest = rest;
     list_remove(&slot->overload_link);
-    if (rest.kind == KL_OVERLOAD && !rest.stated)
+    if (rest.kind == KL_OVERLOAD && !rest.stated && !slot->at_fault)
         list_push_back(&route->overloaded, &slot->overload_link);
     if (rest.until > scheduler->now &&
         (rest.until < route->back_at || route->back_at <= scheduler->now))
@@ -46,10 +48,11 @@ static struct rest plan_rest(const struct kl_scheduler *scheduler, const struct 
                          .serial = scheduler->serial};
 }
 
-static void clear_strikes(struct kl_scheduler *scheduler, struct slot *slot) {
+void kl_clear_strikes(struct kl_scheduler *scheduler, struct slot *slot) {
     if (slot->strikes)
         kl_announce_slot(scheduler, slot, KL_CHANGE_LIMITS);
-    slot->strikes = 0;
+    slot->strikes = slot->lone_strikes = 0;
+    slot->at_fault = false;
 }
 
 void kl_rest_key(struct kl_scheduler *scheduler, struct key *key, const struct kl_result *result) {
@@ -57,13 +60,21 @@ void kl_rest_key(struct kl_scheduler *scheduler, struct key *key, const struct k
     kl_announce_key(scheduler, key, KL_CHANGE_RESTED);
     if (result->kind == KL_QUOTA)
         LIST_EACH (link, &key->slots)
-            clear_strikes(scheduler, SLOT_OF(link));
+            kl_clear_strikes(scheduler, SLOT_OF(link));
+}
+
+static void strike(struct slot *slot, enum kl_kind kind) {
+    bool lone = kind == KL_OVERLOAD && slot->route->accepted_serial > slot->rest.serial;
+    slot->strikes = MIN(slot->strikes + 1, MOST_STRIKES);
+    slot->lone_strikes = MIN(slot->lone_strikes + lone, MOST_STRIKES);
+    slot->at_fault = lone && slot->lone_strikes >= STRIKES_OF_A_BROKEN_KEY;
 }
 
 static int64_t firm_ms_of_overload(const struct slot *slot) {
-    if (slot->strikes < FIRST_FIRM_STRIKE || slot->route->health.closed)
+    int strikes = slot->at_fault ? MAX(slot->lone_strikes, slot->strikes) : slot->strikes;
+    if (strikes < FIRST_FIRM_STRIKE || (slot->route->health.closed && !slot->at_fault))
         return 0;
-    return SECOND_MS << MIN(slot->strikes - FIRST_FIRM_STRIKE, MOST_FIRM_DOUBLINGS);
+    return SHORTEST_FIRM_MS << MIN(strikes - FIRST_FIRM_STRIKE, MOST_FIRM_DOUBLINGS);
 }
 
 // Whether a refusal from a burst changes the rest that the burst's first one began. It may make the
@@ -79,9 +90,12 @@ static bool overrides(const struct rest *late, const struct rest *first) {
 void kl_rest_slot(struct kl_scheduler *scheduler, const struct call *call,
                   const struct kl_result *result) {
     struct slot *slot = call->slot;
+    // One of the calls that crowded it out has ended well already.
+    if (call->crowded && result->wait_ms <= 0 && slot->finished != call->finished_before)
+        return;
     bool in_burst = call->serial <= slot->rest.serial;
     if (is_transient(result->kind) && !in_burst)
-        slot->strikes = MIN(slot->strikes + 1, MOST_STRIKES);
+        strike(slot, result->kind);
     struct rest rest = plan_rest(scheduler, result, slot->strikes - 1);
     rest.crowded = call->crowded && !rest.stated;
     if (rest.kind == KL_OVERLOAD && !rest.stated)
@@ -118,6 +132,6 @@ void kl_end_crowded_rests(struct kl_scheduler *scheduler, struct key *key, uint6
 }
 
 void kl_rests_on_success(struct kl_scheduler *scheduler, const struct call *call) {
-    clear_strikes(scheduler, call->slot);
+    kl_clear_strikes(scheduler, call->slot);
     kl_end_crowded_rests(scheduler, call->slot->key, call->serial);
 }

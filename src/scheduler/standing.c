@@ -31,7 +31,7 @@ static int level_of(struct kl_scheduler *scheduler, struct slot *slot, bool rest
     if (slot_load(slot) < lanes)
         return MIN(key_load(key), LEVEL_LAST_FREE);
     bool may_raise = !resting && !key->contested && slot_load(slot) == lanes;
-    return may_raise && !is_before(outlook, slot->limits.raise_at) ? LEVEL_RAISE : LEVEL_NONE;
+    return may_raise && !is_before(outlook, kl_raise_at(slot)) ? LEVEL_RAISE : LEVEL_NONE;
 }
 
 static int lease_level_of(const struct key *key) {

@@ -24,8 +24,8 @@ static struct kl_key_record record_of(const struct key *key, const struct slot *
     if (slot) {
         record.model = slot->model->text;
         record.strikes = slot->strikes;
-        record.lanes = slot->limits.lanes;
-        record.requests_per_minute = slot->limits.pace_setbacks ? slot->limits.pace : 0;
+        record.lanes = slot->lanes.learned;
+        record.requests_per_minute = learned_pace(slot);
     }
     memcpy(record.cause, key->last_refusal, sizeof record.cause);
     return record;
@@ -139,7 +139,8 @@ static void import_slot(struct kl_scheduler *scheduler, struct slot *slot,
     if (!is_same_rest(&rest, &slot->rest))
         kl_set_slot_rest(scheduler, slot, rest);
     slot->strikes = CLAMP(record->strikes, 0, MOST_STRIKES);
-    kl_limits_import(scheduler, slot, record->lanes, record->requests_per_minute);
+    kl_lanes_import(scheduler, slot, record->lanes);
+    kl_pace_import(scheduler, slot, record->requests_per_minute);
 }
 
 void kl_import_key(struct kl_scheduler *scheduler, const struct kl_key_record *record,

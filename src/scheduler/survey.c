@@ -6,6 +6,7 @@
 struct view {
     bool serving;
     bool hopeful;
+    bool healthy;
     uint64_t levels; // At which it has keys.
 };
 
@@ -29,7 +30,7 @@ static void hide_tried(const struct survey *survey, bool hide) {
         if (!slot || (survey->forgiving && refusal->crowded && is_merely_busy(slot)))
             continue;
         set_hidden(slot, hide);
-        if (refusal->serial > slot->route->health.reopened_serial)
+        if (refusal->serial > slot->route->reopened_serial)
             slot->route->refusals += hide ? 1 : -1;
     }
 }
@@ -45,12 +46,12 @@ static inline struct view view_of(const struct survey *survey, const struct rout
     if (!survey->pin)
         return (struct view){route->presences[SERVING],
                              route->presences[SERVING] || route->presences[RETURNING],
-                             route->ranks.occupied};
+                             route->reasons[KL_OK], route->ranks.occupied};
     if (route->pool != survey->pin->pool || route->slots[survey->pin->position]->hidden)
         return (struct view){0};
     struct standing standing = route->slots[survey->pin->position]->standing;
     return (struct view){standing.presence == SERVING, standing.presence != AWAY,
-                         LEVEL_BIT(standing.level)};
+                         standing.reason == KL_OK, LEVEL_BIT(standing.level)};
 }
 
 static int next_position(const struct route *route, int level) {
@@ -145,7 +146,7 @@ static void look_round(struct survey *survey) {
         bool open = !route->health.closed;
         bool welcome = open && !refusals_of(route);
         survey->untried = true;
-        survey->healthy |= open && route->reasons[KL_OK];
+        survey->healthy |= open && view.healthy;
         survey->home_is_welcome |= welcome && route == home_route;
         if (route->pool == settled)
             continue;

@@ -24,7 +24,7 @@ static void view_slots(const struct key *key, int64_t now, struct kl_key_view *v
     if (!latest)
         return;
     view->lanes = kl_slot_lanes(latest);
-    int learned = latest->limits.pace_setbacks ? latest->limits.pace : 0;
+    int learned = learned_pace(latest);
     if (learned && (!view->requests_per_minute || learned < view->requests_per_minute))
         view->requests_per_minute = learned;
 }
@@ -109,8 +109,9 @@ static void reset(struct kl_scheduler *scheduler, struct key *key) {
         struct slot *slot = SLOT_OF(link);
         if (!slot->route)
             continue;
-        slot->strikes = 0;
-        slot->limits = (struct limits){0};
+        kl_clear_strikes(scheduler, slot);
+        slot->lanes = (struct lanes){0};
+        slot->pace = (struct pace){0};
         kl_set_slot_rest(scheduler, slot, (struct rest){0});
         kl_announce_slot(scheduler, slot, KL_CHANGE_OPERATOR);
         if (slot->route->health.closed)
