@@ -29,8 +29,8 @@ async function reload(rig) {
 }
 
 /** Turns every secret into another, and back again the next time. */
-function swapKeys(rig) {
-  for (const file of rig.keyFiles) {
+function swapKeys(files) {
+  for (const file of files) {
     const swapped = readFileSync(file, "utf8").replace(/-[xy]$/gm, (end) =>
       end === "-x" ? "-y" : "-x",
     );
@@ -46,9 +46,11 @@ async function spendEveryKey(rig) {
   await rig.provider.whileRefusing(() => Promise.all(Array.from({ length: 8 }, spend)), 1113);
 }
 
-async function leaveAndReturn(rig) {
-  for (const spent of [0, rig.keyCount]) {
-    swapKeys(rig);
+/** Two reloads. The keys are spent, so the second must bring their state back from the file. */
+async function leaveAndReturn(rig, files) {
+  const leaving = (rig.keyCount * files.length) / rig.keyFiles.length;
+  for (const spent of [rig.keyCount - leaving, rig.keyCount]) {
+    swapKeys(files);
     await reload(rig);
     await eventually(async () => (await status(rig)).keys.quota === spent);
   }
@@ -66,11 +68,19 @@ export const operations = ({ keyCount }) => [
   { name: "end a lease", times: 50, run: end },
   get("ledger: by request id", "/admin/ledger?request_id=req_0000000000000100"),
   get("ledger: by claim", "/admin/ledger?claim=task-25"),
-  get("ledger: 1,000 rows by exit and time", "/admin/ledger?exit=provider_overloaded&until=1m&limit=1000"),
+  get(
+    "ledger: 1,000 rows by exit and time",
+    "/admin/ledger?exit=provider_overloaded&until=1m&limit=1000",
+  ),
   get("ledger: two filters, no match", "/admin/ledger?exit=provider_overloaded&type=lease"),
   { name: "calls on every key, and saving totals", times: keyCount, callers: 16, run: chat },
   get("ledger: 1,000 totals", "/admin/ledger/totals?limit=1000"),
-  { name: "grant on every lane, 16 at once", times: keyCount * LANES_PER_KEY, callers: 16, run: grant },
+  {
+    name: "grant on every lane, 16 at once",
+    times: keyCount * LANES_PER_KEY,
+    callers: 16,
+    run: grant,
+  },
   { name: "refuse a lease", times: 20, run: (rig) => rig.call("/v1/leases", { claim: "x" }, 429) },
   { name: "every key runs out, and saving that", times: 1, run: spendEveryKey },
   get("/status", "/status"),
@@ -84,7 +94,16 @@ export const operations = ({ keyCount }) => [
     run: async (rig) => assert.equal((await runKeylane(["check"], rig.settings)).code, 0),
   },
   { name: "reload, same keys", times: 5, run: reload },
-  { name: "two reloads: all keys leave and return", times: 2, run: leaveAndReturn },
+  {
+    name: "reloads that swap one pool's keys, and back",
+    times: 3,
+    run: (rig) => leaveAndReturn(rig, rig.keyFiles.slice(-1)),
+  },
+  {
+    name: "reloads that swap all keys, and back",
+    times: 1,
+    run: (rig) => leaveAndReturn(rig, rig.keyFiles),
+  },
   { name: "save everything to a new file", times: 1, run: loseTheFile },
   { name: "end every lease, 16 at once", times: keyCount * LANES_PER_KEY, callers: 16, run: end },
 ];

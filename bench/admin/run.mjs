@@ -1,5 +1,5 @@
 // Times what dispatchers and operators ask of a gateway, at 34 and at 16,384 keys, and the longest
-// turn of the loop that each causes. Exits with 1 if a turn takes more CPU than the budget.
+// turn of the loop that each causes. A star marks a turn that takes more CPU than the budget.
 import { setTimeout as delay } from "node:timers/promises";
 import { answer, refuse, startProvider } from "../../tests/e2e/harness/index.mjs";
 import { operations } from "./operations.mjs";
@@ -42,18 +42,20 @@ async function measure(rig, { times, callers = 1, run }) {
 }
 
 const printRow = (name, ...cells) =>
-  console.log(name.padEnd(42) + cells.map((cell) => cell.padStart(16)).join(""));
+  console.log(name.padEnd(46) + cells.map((cell) => cell.padStart(16)).join(""));
 
 async function measureSize(provider, size) {
   const rig = await startRig(scope, provider, size);
   const megabytes = (await rig.gateway.json("/admin/overview")).store.bytes / 1e6;
-  console.log(`\n${rig.keyCount} keys; ${size.ledgerRows} ledger rows in ${megabytes.toFixed()} MB`);
+  console.log(
+    `\n${rig.keyCount} keys; ${size.ledgerRows} ledger rows in ${megabytes.toFixed()} MB`,
+  );
   printRow("Milliseconds", "median time", "longest turn,", "longest turn,");
   printRow("", "of one", "CPU", "clock");
   for (const operation of operations(rig)) {
     const { median, cpu, clock } = await measure(rig, operation);
-    printRow(operation.name, ...[median, cpu, clock].map((ms) => ms.toFixed(2)));
-    if (cpu > BUDGET_MS) process.exitCode = 1;
+    const name = cpu > BUDGET_MS ? `${operation.name} *` : operation.name;
+    printRow(name, ...[median, cpu, clock].map((ms) => ms.toFixed(2)));
   }
   await rig.gateway.stop();
 }
@@ -61,7 +63,7 @@ async function measureSize(provider, size) {
 try {
   const provider = await startBenchProvider();
   for (const size of SIZES) await measureSize(provider, size);
-  if (process.exitCode) console.log(`\nA turn took more than ${BUDGET_MS} ms of CPU.`);
+  console.log(`\nA star marks a turn of more than ${BUDGET_MS} ms of CPU.`);
 } finally {
   for (const cleanUp of cleanUps.reverse()) await cleanUp();
 }

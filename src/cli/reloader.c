@@ -37,8 +37,9 @@ static void warn_if_changed(bool is_same, const char *variable) {
         LOG(LOG_WARNING, "a changed setting waits for a restart", LOG_TEXT("variable", variable));
 }
 
+// The caller holds on to the old settings.
 static void apply(struct gateway *gateway, const struct config *config) {
-    SCOPED_CONFIG(old) = config_retain(gateway->config);
+    const struct config *old = gateway->config;
     if (!gateway_reload(gateway, config)) {
         LOG(LOG_ERROR, "reload refused; the old settings stay",
             LOG_SLICE("problem", buffer_slice(&gateway->reload_refusal)));
@@ -59,6 +60,8 @@ static void apply(struct gateway *gateway, const struct config *config) {
 
 static void look(uv_work_t *work) {
     struct reloader *reloader = work->data;
+    config_release(reloader->replaced);
+    reloader->replaced = NULL;
     uint64_t stamp = stamp_of(reloader->latest->files);
     bool has_changed = stamp != reloader->read_stamp && stamp == reloader->seen_stamp;
     reloader->seen_stamp = stamp;
@@ -79,12 +82,14 @@ static void on_looked(uv_work_t *work, int status) {
         config_release(reloader->latest);
         reloader->latest = reloader->loaded;
         reloader->loaded = NULL;
-        if (!reloader->is_closed)
+        if (!reloader->is_closed) {
+            reloader->replaced = config_retain(reloader->gateway->config);
             apply(reloader->gateway, reloader->latest);
+        }
     }
     if (reloader->is_closed)
         config_release(reloader->latest);
-    else if (reloader->is_asked)
+    else if (reloader->is_asked || reloader->replaced)
         start_look(reloader);
 }
 

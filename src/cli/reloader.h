@@ -19,6 +19,7 @@ struct reloader {
     uint64_t seen_stamp;         // at the last look
     bool must_read;
     const struct config *loaded;
+    const struct config *replaced; // to be released there, since wiping its secrets takes a while
 };
 
 // `env_file` may be NULL, and must outlast the reloader.

@@ -252,14 +252,16 @@ static void restore(struct leases *leases, const struct saved_lease *saved) {
         tend_within(leases, lease, 0);
 }
 
+static void save_anew(struct leases *leases, struct lease *lease) {
+    if (lease->stage != LEASE_LIVE)
+        return;
+    lease->in_ledger = false;
+    tend_within(leases, lease, 0);
+}
+
 static void on_recalled(struct lease_keeper *keeper, const struct list *recalled) {
     struct leases *leases = CONTAINER_OF(keeper, struct leases, keeper);
-    const struct kl_scheduler *scheduler = leases->gateway->scheduler;
-    for (uint64_t id = kl_next_lease(scheduler, 0); id; id = kl_next_lease(scheduler, id)) {
-        struct lease *lease = lease_find(leases, id);
-        lease->in_ledger = false;
-        tend_within(leases, lease, 0);
-    }
+    lease_table_walk(leases, save_anew);
     LIST_EACH (link, recalled) {
         const struct saved_lease *saved = &CONTAINER_OF(link, struct recalled_lease, link)->lease;
         if (!lease_find(leases, saved->record.terms.id))

@@ -97,6 +97,22 @@ void lease_discard(struct leases *leases, struct lease *lease) {
     free_lease(id);
 }
 
+struct walk {
+    struct leases *leases;
+    void (*visit)(struct leases *leases, struct lease *lease);
+};
+
+static void visit_node(const void *node, VISIT order, void *context) {
+    const struct walk *walk = context;
+    if (order == postorder || order == leaf)
+        walk->visit(walk->leases, lease_of_key(*(void *const *)node));
+}
+
+void lease_table_walk(struct leases *leases,
+                      void (*visit)(struct leases *leases, struct lease *lease)) {
+    twalk_r(leases->by_id, visit_node, &(struct walk){leases, visit});
+}
+
 void lease_table_free(struct leases *leases) {
     tdestroy(leases->by_id, free_lease);
 }

@@ -67,6 +67,9 @@ struct lease *lease_find(const struct leases *leases, uint64_t id);
 MUST_CHECK struct lease *lease_add(struct leases *leases, const struct lease_facts *facts);
 // Frees it, and has the scheduler forget it.
 void lease_discard(struct leases *leases, struct lease *lease);
+// `visit` must neither add nor discard any.
+void lease_table_walk(struct leases *leases,
+                      void (*visit)(struct leases *leases, struct lease *lease));
 void lease_table_free(struct leases *leases);
 
 // Takes over what the scheduler knows. False if it is no longer live there.

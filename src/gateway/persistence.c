@@ -25,6 +25,7 @@ struct persistence {
     bool recall_due; // a recall could not be made
     struct lease_keeper *keeper;
     struct recall *awaiting_keeper;
+    struct list unrestored; // of struct recalled_key: read, and not yet told to the scheduler
 
     size_t stale_keys; // so many at the end of the settings' keys must be saved
     struct tallies tallies;
@@ -53,6 +54,12 @@ static void start_ticking(struct persistence *persistence) {
     uv_handle_t *tick = (uv_handle_t *)&persistence->tick;
     if (!uv_is_active(tick) && !uv_is_closing(tick))
         uv_timer_start(&persistence->tick, on_tick, TICK_MS, 0);
+}
+
+// With a delay of 0 libuv would run it again without looking at the sockets.
+static void tick_at_next_turn(struct persistence *persistence) {
+    if (!uv_is_closing((uv_handle_t *)&persistence->tick))
+        uv_timer_start(&persistence->tick, on_tick, 1, 0);
 }
 
 // ---- Keys ----
@@ -117,6 +124,18 @@ static void restore_key(struct persistence *persistence, struct kl_key_record *s
     }
 }
 
+static void restore_keys(struct persistence *persistence, size_t most) {
+    for (; !list_is_empty(&persistence->unrestored) && most > 0; most--) {
+        struct recalled_key *key =
+            CONTAINER_OF(persistence->unrestored.next, struct recalled_key, link);
+        list_remove(&key->link);
+        restore_key(persistence, &key->record);
+        free(key);
+    }
+    if (!list_is_empty(&persistence->unrestored))
+        tick_at_next_turn(persistence);
+}
+
 // ---- Bindings ----
 
 static void save_bindings(struct persistence *persistence) {
@@ -166,8 +185,8 @@ static void on_recalled(struct store_job *job, bool done) {
     bool is_first = !persistence->recalled;
     persistence->recalled = true;
     uv_update_time(persistence->gateway->loop);
-    LIST_EACH (link, &recall->keys)
-        restore_key(persistence, &CONTAINER_OF(link, struct recalled_key, link)->record);
+    list_move_all(&recall->keys, &persistence->unrestored);
+    restore_keys(persistence, KEYS_IN_A_TICK);
     restore_bindings(persistence->gateway, &recall->bindings);
     if (is_first) {
         recall_free(persistence->awaiting_keeper);
@@ -208,8 +227,13 @@ static void on_tick(uv_timer_t *timer) {
     struct persistence *persistence = CONTAINER_OF(timer, struct persistence, tick);
     if (persistence->recall_due && !store_is_troubled(persistence->store))
         recall_state(persistence);
-    if (persistence_is_sound(persistence))
+    // Saving a key before it is restored would wipe out what the file knows of it.
+    if (!list_is_empty(&persistence->unrestored)) {
+        restore_keys(persistence, KEYS_IN_A_TICK);
+        gateway_settle(persistence->gateway);
+    } else if (persistence_is_sound(persistence)) {
         save_stale_keys(persistence, KEYS_IN_A_TICK);
+    }
     tallies_save(&persistence->tallies, TALLIES_IN_A_TICK);
     save_bindings(persistence);
     if (persistence->recall_due || persistence->stale_keys || persistence->tallies.pending)
@@ -285,11 +309,14 @@ struct persistence *persistence_open(struct gateway *gateway, struct buffer *err
                                               .on_attempt = on_attempt,
                                               .on_request = on_request,
                                               .on_reload = on_reload};
+    list_init(&persistence->unrestored);
     uv_timer_init(gateway->loop, &persistence->tick);
     tallies_reset(&persistence->tallies, gateway);
     gateway_observe(gateway, &persistence->observer);
     recall_state(persistence);
     store_finish_work(persistence->store);
+    restore_keys(persistence, SIZE_MAX);
+    gateway_settle(gateway);
     return persistence;
 }
 
@@ -298,6 +325,7 @@ void persistence_close(struct persistence *persistence) {
         return;
     list_remove(&persistence->observer.link);
     uv_close((uv_handle_t *)&persistence->tick, NULL);
+    restore_keys(persistence, SIZE_MAX);
     if (persistence->recalled)
         save_stale_keys(persistence, SIZE_MAX);
     persistence_save_totals(persistence);
@@ -309,6 +337,7 @@ void persistence_free(struct persistence *persistence) {
     if (!persistence)
         return;
     recall_free(persistence->awaiting_keeper);
+    recalled_keys_free(&persistence->unrestored);
     free(persistence->tallies.items);
     buffer_free(&persistence->bindings);
     free(persistence);

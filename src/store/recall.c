@@ -160,11 +160,16 @@ struct recall *recall_new(size_t identity_count) {
     return recall;
 }
 
+void recalled_keys_free(struct list *keys) {
+    LIST_EACH (link, keys)
+        free(CONTAINER_OF(link, struct recalled_key, link));
+    list_init(keys);
+}
+
 void recall_free(struct recall *recall) {
     if (!recall)
         return;
-    LIST_EACH (link, &recall->keys)
-        free(CONTAINER_OF(link, struct recalled_key, link));
+    recalled_keys_free(&recall->keys);
     LIST_EACH (link, &recall->leases)
         free(CONTAINER_OF(link, struct recalled_lease, link));
     buffer_free(&recall->bindings);

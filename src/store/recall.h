@@ -34,6 +34,8 @@ struct recall {
 MUST_CHECK struct recall *recall_new(size_t identity_count);
 // Takes NULL.
 void recall_free(struct recall *recall);
+// For keys that were moved out of a recall. Each is one allocation.
+void recalled_keys_free(struct list *keys);
 
 // False if no exit has that name.
 MUST_CHECK bool exit_from_name(slice name, enum kl_exit *exit);
