@@ -39,4 +39,4 @@ node_modules: package.json package-lock.json
 clean:
 	rm -rf build
 
--include mk/*.mk
+include mk/*.mk

@@ -50,6 +50,8 @@ static inline void list_move_all(struct list *from, struct list *to) {
 }
 
 // The body may remove `link`, and no other.
+// NOLINTBEGIN(bugprone-macro-parentheses): `link` is the name being declared.
 #define LIST_EACH(link, head)                                                                      \
     for (struct list *link = (head)->next, *link##_next = (link)->next; (link) != (head);          \
          (link) = link##_next, link##_next = (link)->next)
+// NOLINTEND(bugprone-macro-parentheses)

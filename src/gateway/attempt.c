@@ -156,7 +156,8 @@ static void record_attempt(struct request *request, const struct kl_result *resu
         free(record.model);
         return;
     }
-    buffer_append(&request->attempts, (slice){(const char *)&record, sizeof record});
+    memcpy(request->attempts.data + request->attempts.size, &record, sizeof record);
+    request->attempts.size += sizeof record;
     request->record.attempts = (const void *)request->attempts.data;
     request->record.attempt_count++;
     TELL_OBSERVERS(request->gateway, on_attempt, &record);

@@ -75,15 +75,15 @@ static bool is_good(const struct reply *reply) {
     return reply->state == REPLY_COMPLETE;
 }
 
-// Many servers answer 404 to the lesser APIs. That must not close the model for conversations.
+// Many servers answer 404 to the lesser APIs. That must not close the model for those that work.
 static bool may_only_lack_the_api(const struct request *request) {
     enum api api = request->record.api;
     const struct attempt *attempt = &request->attempt;
     bool is_chat_model =
         slice_equals(slice_of(attempt->model), slice_of(attempt->key->pool->model));
     return attempt->reply.verdict.kind == KL_MODEL &&
-           (api == API_COUNT_TOKENS || api == API_COMPLETIONS ||
-            (api == API_EMBEDDINGS && is_chat_model));
+           (attempt->reply.verdict.maybe_wrong_route || api == API_COUNT_TOKENS ||
+            api == API_COMPLETIONS || (api == API_EMBEDDINGS && is_chat_model));
 }
 
 // What became of a reply that stopped short, where the reader saw nothing worse in it.
@@ -102,6 +102,8 @@ static void conclude(struct request *request, struct interruption interruption) 
     }
     if (verdict->kind == KL_CONTEXT || verdict->kind == KL_REQUEST || verdict->unexplained_403)
         keep_rejection(request);
+    bool misrouted = may_only_lack_the_api(request);
+    request->misrouted += misrouted;
     bool is_cause = interruption.maybe_billed && verdict->kind == KL_OVERLOAD;
     attempt_conclude(request, (struct kl_result){
                                   .kind = verdict->kind,
@@ -109,7 +111,7 @@ static void conclude(struct request *request, struct interruption interruption) 
                                   .cause = is_cause ? interruption.cause : verdict->cause,
                                   .maybe_billed = is_cause || attempt->reply.has_output,
                                   .unexplained = verdict->unexplained_403,
-                                  .no_rest = may_only_lack_the_api(request),
+                                  .no_rest = misrouted,
                               });
 }
 

@@ -214,6 +214,21 @@ static bool may_leave_its_key(const struct request *request, enum kl_exit exit) 
            request->exchange;
 }
 
+// The keys look healthy to the scheduler, but a retry would only meet the same 404s.
+static bool found_no_route(const struct request *request, enum kl_exit exit) {
+    return exit == KL_EXIT_PROVIDER_OVERLOADED && request->misrouted &&
+           request->misrouted == request->record.attempt_count;
+}
+
+static void end_without_route(struct request *request, const char *cause) {
+    enum api api = request->record.api;
+    SCOPED_BUFFER(why);
+    buffer_printf(&why, "No provider that was tried serves %s for this model. Check its pool's %s.",
+                  api_path(api), dialect_setting(api_dialect(api)));
+    request_end(request, (struct ending){KL_EXIT_MODEL_UNAVAILABLE, cause, .status = 502,
+                                         .message = buffer_slice(&why)});
+}
+
 void request_act(struct request *request, const struct kl_action *action) {
     bool has_attempts = request->record.attempt_count < request->config->settings.max_attempts;
     if (action->type == KL_START && has_attempts && request->exchange) {
@@ -226,6 +241,8 @@ void request_act(struct request *request, const struct kl_action *action) {
         request->ticket = NULL;
         if (has_attempts && may_leave_its_key(request, action->exit))
             submit(request, 0);
+        else if (found_no_route(request, action->exit))
+            end_without_route(request, action->cause);
         else
             request_end(request, (struct ending){action->exit, action->cause, action->retry_after});
     }

@@ -73,6 +73,7 @@ struct request {
     int64_t arrived;
     struct request_record record;
     struct buffer attempts; // of struct attempt_record
+    size_t misrouted;       // attempts whose 404 may have been about the URL, and so rested nothing
     struct attempt attempt;
     struct rejection rejection;
 };

@@ -84,6 +84,14 @@ static void name_cause(struct verdict *verdict, int status, int zai_code, const 
         snprintf(verdict->cause, sizeof verdict->cause, "http %d", status);
 }
 
+// A mistyped MESSAGES_URL or RESPONSES_URL draws a 404 that speaks of no model. OpenAI also sends
+// one for a model that it serves through another API.
+static bool may_be_wrong_route(const struct reply_head *head, slice words) {
+    if (slice_find(words, SLICE("model")) == NOT_FOUND)
+        return api_dialect(head->api) != DIALECT_CHAT;
+    return slice_find(words, SLICE("only supported in v1/")) != NOT_FOUND;
+}
+
 static bool blames_caller(enum kl_kind kind) {
     return kind == KL_CONTEXT || kind == KL_REQUEST;
 }
@@ -136,6 +144,8 @@ struct verdict refusal_judge(const struct reply_head *head, slice error, struct 
 
     struct verdict verdict = {.kind = spare_the_key(kind, clues.marks), .wait_ms = UNSTATED};
     verdict.unexplained_403 = verdict.kind == KL_AUTH && status == 403 && !sign && !zai_code;
+    verdict.maybe_wrong_route =
+        status == 404 && !sign && may_be_wrong_route(head, clues_words(&clues));
     verdict.status = !is_inside || (status >= 400 && status < 500) ? status : 400;
     name_cause(&verdict, head->status, sign ? sign->zai_code : zai_code, sign);
     if (blames_caller(kind))

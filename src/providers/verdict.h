@@ -23,6 +23,9 @@ struct verdict {
     // `auth` from the status alone; the request may be what is forbidden.
     bool unexplained_403;
 
+    // `model` from a 404 that may be about the URL alone, so that another API still has the model.
+    bool maybe_wrong_route;
+
     // `context` or `request`, but said by the finish reason of an answer that is whole: the window
     // filled up, or a filter stopped it. The reply is delivered as it came, with no error added,
     // since it tells the truth itself and any key would end it the same way.

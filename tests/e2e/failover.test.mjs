@@ -171,6 +171,26 @@ test("a server that lacks count_tokens keeps its model", async (t) => {
   assert.deepEqual(kindsOf(await gateway.ask("messages")), ["ok"]);
 });
 
+test("a 404 for one API's URL leaves the model open to the others", async (t) => {
+  const { provider, gateway } = await setUp(t, answer());
+  const refuseOnly = (dialect, message) => (call) =>
+    (call.dialect === dialect ? respond(404, { error: { message } }) : answer())(call);
+
+  provider.reply = refuseOnly("messages", "Not Found");
+  const lost = await gateway.ask("messages");
+  assert.deepEqual([lost.status, exitOf(lost)], [502, "model_unavailable"]);
+  assert.match((await lost.json()).error.message, /Check its pool's MESSAGES_URL/);
+  assert.deepEqual(kindsOf(await gateway.chat()), ["ok"]);
+
+  provider.reply = refuseOnly("chat", "This model is only supported in v1/responses.");
+  assert.equal(exitOf(await gateway.chat()), "model_unavailable");
+  assert.deepEqual(kindsOf(await gateway.ask("responses")), ["ok"]);
+
+  provider.reply = refuseOnly("messages", "model: model-1");
+  assert.equal(exitOf(await gateway.ask("messages")), "model_unavailable");
+  assert.deepEqual(kindsOf(await gateway.ask("messages")), []);
+});
+
 test("with failover off, a refusal comes as it came and nobody rests", async (t) => {
   const { provider, gateway } = await setUp(t, refuse(1305, 429, { "retry-after": "7" }), 3, {
     KEYLANE_FAILOVER: "off",
