@@ -4,8 +4,6 @@
 
 #include "providers/cursor.h"
 
-#include <ctype.h>
-
 enum {
     MAX_NESTING = 8
 };
@@ -18,7 +16,7 @@ enum role {
     ROLE_CODE,    // a name that may be an HTTP status or a provider's number
     ROLE_MINIMAX, // its number
     ROLE_WAIT,
-    ROLE_RAW, // an upstream's whole error, inside a string
+    ROLE_DETAIL, // words to search, but not to show the caller
 };
 
 static const struct field {
@@ -31,6 +29,7 @@ static const struct field {
     {"msg", ROLE_MESSAGE},
     {"status_msg", ROLE_MESSAGE},
     {"detail", ROLE_MESSAGE},
+    {"title", ROLE_DETAIL},
     {"errors", ROLE_PARENT},
     {"details", ROLE_PARENT},
     {"violations", ROLE_PARENT},
@@ -52,10 +51,11 @@ static const struct field {
     {"retryDelay", ROLE_WAIT},
     {"Retry-After", ROLE_WAIT},
     {"X-RateLimit-Reset", ROLE_WAIT},
-    {"raw", ROLE_RAW, MARK_UPSTREAM},
+    {"raw", ROLE_DETAIL, MARK_UPSTREAM},
     {"provider_code", ROLE_NONE, MARK_UPSTREAM},
     {"is_byok", ROLE_NONE, MARK_OWN_UPSTREAM},
     {"reasons", ROLE_NONE, MARK_FLAGGED},
+    {"flagged_input", ROLE_NONE, MARK_FLAGGED},
     {"patterns", ROLE_NONE, MARK_FLAGGED},
     {"cloudflare_error", ROLE_NONE, MARK_EDGE},
     {"retryable", ROLE_NONE, MARK_RETRYABLE},
@@ -84,39 +84,22 @@ static int code_between(slice text, char opener, char closer) {
     return fits ? number_between((slice){text.data + 1, 4}, 1000, 9999) : 0;
 }
 
-static bool is_word_byte(slice text, size_t at) {
-    return at < text.size && isalnum((unsigned char)text.data[at]);
-}
-
-// The offset of the quote that closes the one at `start`, or the end. An apostrophe closes none.
-static size_t closing_quote(slice text, size_t start) {
-    size_t at = start + 1;
-    while (at < text.size && (text.data[at] != text.data[start] || is_word_byte(text, at + 1)))
-        at += text.data[at] == '\\' ? 2 : 1;
-    return at;
-}
-
-// Providers quote the caller's text in their complaints, and that text could say anything.
-static void add_unquoted_words(struct clues *clues, slice text) {
-    if (clues->word_size < MAX_CLUE_WORDS)
-        clues->words[clues->word_size++] = ' ';
-    for (size_t at = 0; at < text.size && clues->word_size < MAX_CLUE_WORDS; at++) {
-        char next = text.data[at];
-        bool is_apostrophe = next == '\'' && at > 0 && is_word_byte(text, at - 1);
-        if ((next == '"' || next == '\'' || next == '`') && !is_apostrophe)
-            at = closing_quote(text, at);
-        clues->words[clues->word_size++] = ascii_lower(next);
-    }
+// A proxy may pass on an upstream's whole error as its message. The codes in it are about the
+// proxy's account and not ours, so only its words are taken.
+static void add_words(struct clues *clues, slice text) {
+    slice error = value_member(text, SLICE("error"));
+    slice message = value_member(error.size ? error : text, SLICE("message"));
+    words_add(&clues->words, message.size ? value_unquoted(message) : text);
 }
 
 static void add_message(struct clues *clues, slice value) {
-    char decoded[MAX_CLUE_WORDS];
+    char decoded[MAX_WORDS];
     slice text = slice_trim(value_decode(value, decoded, sizeof decoded));
     if (clues->message.size == 0 && text.size > 0)
         clues->message = value;
     keep_first(&clues->zai_code, code_between(slice_take(text, 6), '[', ']'));
     keep_first(&clues->suffix_code, code_between(slice_skip(text, text.size - 6), '(', ')'));
-    add_unquoted_words(clues, text);
+    add_words(clues, text);
 }
 
 static void add_name(struct clues *clues, slice value) {
@@ -138,13 +121,9 @@ static void add_scalar(struct clues *clues, enum role role, slice value, int64_t
         clues->wait_ms = wait_from_value(value_unquoted(value), now_ms);
 }
 
-// The upstream's codes are about its account and not ours, so only its message is taken.
-static void add_upstream_message(struct clues *clues, slice raw) {
-    char decoded[MAX_CLUE_WORDS];
-    slice text = value_is_string(raw) ? value_decode(raw, decoded, sizeof decoded) : raw;
-    slice error = value_member(text, SLICE("error"));
-    slice message = value_member(error.size ? error : text, SLICE("message"));
-    add_unquoted_words(clues, message.size ? value_unquoted(message) : text);
+static void add_detail(struct clues *clues, slice value) {
+    char decoded[MAX_WORDS];
+    add_words(clues, value_is_string(value) ? value_decode(value, decoded, sizeof decoded) : value);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING
@@ -155,8 +134,8 @@ static void walk(struct clues *clues, struct cursor *cursor, const struct field 
     if (!may_enter || cursor->depth == MAX_NESTING || (opener != '{' && opener != '[')) {
         slice value = cursor_take(cursor);
         clues->marks |= value_is_empty(value) ? 0 : field->mark;
-        if (field->role == ROLE_RAW)
-            add_upstream_message(clues, value);
+        if (field->role == ROLE_DETAIL)
+            add_detail(clues, value);
         else
             add_scalar(clues, field->role, value, now_ms);
         return;
@@ -172,6 +151,11 @@ void clues_gather(struct clues *clues, slice error, int64_t now_ms) {
     static const struct field whole = {"", ROLE_MESSAGE};
     *clues = (struct clues){.wait_ms = UNSTATED};
     error = slice_trim(without_bom(error));
+    // Some servers frame the body of an error status as the stream that was asked for.
+    if (slice_starts_with(error, SLICE("event:")))
+        error = slice_skip(error, slice_find(error, SLICE("data:")));
+    if (slice_starts_with(error, SLICE("data:")))
+        error = slice_skip(error, strlen("data:"));
     struct cursor cursor = cursor_over(error);
     char first = cursor_peek(&cursor);
     if (first == '{' || first == '[' || first == '"')

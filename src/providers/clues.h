@@ -5,10 +5,10 @@
 #pragma once
 
 #include "providers/times.h"
+#include "providers/words.h"
 
 enum {
-    MAX_CLUE_NAMES = 32,
-    MAX_CLUE_WORDS = 4096, // bytes
+    MAX_CLUE_NAMES = 32
 };
 
 // Facts that are neither names nor words.
@@ -19,7 +19,7 @@ enum mark {
     MARK_NO_ALLOWANCE = 1 << 3, // a rate limit of 0
     MARK_UPSTREAM = 1 << 4,     // a router passes on the error of a provider behind it
     MARK_OWN_UPSTREAM = 1 << 5, // which it called with the user's own key
-    MARK_FLAGGED = 1 << 6,      // the reasons or patterns of a moderation check
+    MARK_FLAGGED = 1 << 6,      // what a moderation check found
     MARK_AVAILABILITY = 1 << 7, // OpenRouter says why it cannot offer the model
     MARK_RETRYABLE = 1 << 8,    // and that it soon may
 };
@@ -36,14 +36,9 @@ struct clues {
 
     slice names[MAX_CLUE_NAMES]; // codes, types, reasons and the like
     size_t name_count;
-    char words[MAX_CLUE_WORDS]; // the messages, decoded, in lower case, less what they quote
-    size_t word_size;
+    struct words words; // of the messages
 };
 
-// `error` may be a whole body, an error object, a JSON string, HTML, plain text or nothing. The
-// clues point into it.
+// `error` may be a whole body, an error object, a JSON string, an event, HTML, plain text or
+// nothing. The clues point into it.
 void clues_gather(struct clues *clues, slice error, int64_t now_ms);
-
-static inline slice clues_words(const struct clues *clues) {
-    return (slice){clues->words, clues->word_size};
-}

@@ -41,13 +41,18 @@ static bool is_zai_limit(int code) {
     return kl_error_kind(400, code) == kl_error_kind(500, code);
 }
 
+// An error inside a 200 has only the status that it implies, which may be 0.
+static int status_of(const struct reply_head *head, const struct clues *clues) {
+    return status_promises_answer(head->status) ? status_implied_by(clues) : head->status;
+}
+
 static int minimax_code_of(const struct reply_head *head, const struct clues *clues) {
     if (clues->minimax_code)
         return clues->minimax_code;
     if (head->provider == PROVIDER_MINIMAX)
         return clues->suffix_code ? clues->suffix_code : clues->code;
     // Anyone's complaint about a request may end in a number in brackets.
-    bool is_complaint = kl_error_kind(head->status, 0) == KL_REQUEST;
+    bool is_complaint = kl_error_kind(status_of(head, clues), 0) == KL_REQUEST;
     return head->provider == PROVIDER_GENERIC && !is_complaint ? clues->suffix_code : 0;
 }
 
@@ -63,9 +68,9 @@ static int64_t wait_of(const struct reply_head *head, const struct clues *clues,
                        enum kl_kind kind) {
     int64_t wait_ms = head->stated_wait_ms != UNSTATED ? head->stated_wait_ms : clues->wait_ms;
     if (wait_ms == UNSTATED)
-        wait_ms = wait_from_message(clues_words(clues), head->now_ms);
+        wait_ms = wait_from_message(words_all(&clues->words), head->now_ms);
     if (wait_ms == UNSTATED && clues->zai_code && kind == KL_QUOTA)
-        wait_ms = wait_from_zai_stamp(clues_words(clues), head->now_ms);
+        wait_ms = wait_from_zai_stamp(words_all(&clues->words), head->now_ms);
     // A short bucket's reset says nothing about an empty balance.
     bool is_daily = kind == KL_QUOTA && head->reset_wait_ms > KL_LONGEST_REST_SECONDS * 1000;
     if (wait_ms == UNSTATED && (kind == KL_RATE || is_daily))
@@ -87,9 +92,9 @@ static void name_cause(struct verdict *verdict, int status, int zai_code, const 
 // A mistyped MESSAGES_URL or RESPONSES_URL draws a 404 that speaks of no model. OpenAI also sends
 // one for a model that it serves through another API.
 static bool may_be_wrong_route(const struct reply_head *head, slice words) {
-    if (slice_find(words, SLICE("model")) == NOT_FOUND)
+    if (!has_phrase(words, SLICE("model")))
         return api_dialect(head->api) != DIALECT_CHAT;
-    return slice_find(words, SLICE("only supported in v1/")) != NOT_FOUND;
+    return has_phrase(words, SLICE("supported in*v1/"));
 }
 
 static bool blames_caller(enum kl_kind kind) {
@@ -136,7 +141,7 @@ struct verdict refusal_judge(const struct reply_head *head, slice error, struct 
     struct clues clues;
     refusal_gather(&clues, head, error);
     bool is_inside = status_promises_answer(head->status);
-    int status = is_inside ? status_implied_by(&clues) : head->status;
+    int status = status_of(head, &clues);
     int zai_code = is_zai_limit(clues.zai_code) ? clues.zai_code : 0;
     const struct sign *sign = zai_code ? NULL : sign_find(head->provider, status, &clues);
     // An error with no status, or with one that is neither error nor answer, is a server's fault.
@@ -145,7 +150,7 @@ struct verdict refusal_judge(const struct reply_head *head, slice error, struct 
     struct verdict verdict = {.kind = spare_the_key(kind, clues.marks), .wait_ms = UNSTATED};
     verdict.unexplained_403 = verdict.kind == KL_AUTH && status == 403 && !sign && !zai_code;
     verdict.maybe_wrong_route =
-        status == 404 && !sign && may_be_wrong_route(head, clues_words(&clues));
+        status == 404 && !sign && may_be_wrong_route(head, words_all(&clues.words));
     verdict.status = !is_inside || (status >= 400 && status < 500) ? status : 400;
     name_cause(&verdict, head->status, sign ? sign->zai_code : zai_code, sign);
     if (blames_caller(kind))

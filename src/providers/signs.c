@@ -28,48 +28,7 @@ const struct sign signs[] = {
     {KL_OVERLOAD, ON(S403 | S429), .phrase = "error code: 10"},
     {KL_OVERLOAD, ON(S404), .mark = MARK_BACKEND_DOWN},
 
-    // The prompt is too long. "Request too large" wears a rate limit's code, but never fits.
-    {KL_CONTEXT, .name = "context_length_exceeded"},
-    {KL_CONTEXT, .name = "exceed_context_size_error"},
-    {KL_CONTEXT, FROM(MISTRAL), .name = "3051"},
-    {KL_CONTEXT, .name = "rate_limit_exceeded", .phrase = "request too large"},
-    {KL_CONTEXT, .phrase = "maximum context length"},
-    {KL_CONTEXT, .phrase = "prompt is too long"},
-    {KL_CONTEXT, .phrase = "exceed context limit"},
-    {KL_CONTEXT, .phrase = "exceeded model token limit"},
-    {KL_CONTEXT, .phrase = "context window exceeds limit"},
-    {KL_CONTEXT, .phrase = "input token count*exceeds the maximum"},
-    {KL_CONTEXT, .phrase = "range of input length"},
-    {KL_CONTEXT, .phrase = "max_tokens must be at least 1, got -"},
-    {KL_CONTEXT, ON(REJECTED), .phrase = "exceed*context window"},
-    {KL_CONTEXT, ON(REJECTED), .phrase = "exceed*context length"},
-    {KL_CONTEXT, ON(REJECTED), .phrase = "longer than the maximum model length"},
-    {KL_CONTEXT, ON(REJECTED), .phrase = "reduce the length of the messages"},
-    {KL_CONTEXT, ON(REJECTED), .phrase = "exceed*context size"},
-    {KL_CONTEXT, ON(REJECTED), .phrase = "longer than*context length"},
-    {KL_CONTEXT, ON(REJECTED), .phrase = "context length is only"},
-    {KL_CONTEXT, ON(REJECTED), .phrase = "exceeds maximum allowed token size"},
-    {KL_CONTEXT, ON(REJECTED), .phrase = "maximum prompt length"},
-    {KL_CONTEXT, ON(REJECTED), .phrase = "input token length too long"},
-    {KL_CONTEXT, ON(REJECTED), .phrase = "input is too long"},
-
-    // Moderation, under statuses that would blame the key or the provider.
-    {KL_REQUEST, .name = "content_filter"},
-    {KL_REQUEST, .name = "content_policy_violation"},
-    {KL_REQUEST, .name = "data_inspection_failed"},
-    {KL_REQUEST, .name = "DataInspectionFailed"},
-    {KL_REQUEST, ON(NO_STATUS), .name = "*_policy"},
-    {KL_REQUEST, ON(S403), .name = "refusal"},
-    {KL_REQUEST, ON(S403), .mark = MARK_FLAGGED},
-    {KL_REQUEST, ON(S403), .phrase = "moderation"},
-    {KL_REQUEST, ON(S403), .phrase = "guardrail"},
-    {KL_REQUEST, ON(S403), .phrase = "prompt injection"},
-    // A wrong path, inside a 200 and with a code of 500.
-    {KL_REQUEST, FROM(ZAI), .phrase = "404 not_found"},
-    // These complaints repeat the caller's field names unquoted, so no later phrase may match.
-    {KL_REQUEST, ON(S400), .phrase = "extra inputs are not permitted"},
-    {KL_REQUEST, ON(S400), .phrase = "unrecognized request argument"},
-
+    // A code says more than any words do.
     {KL_AUTH, .zai_code = 1000},
     {KL_AUTH, .zai_code = 1001},
     {KL_AUTH, .zai_code = 1002},
@@ -85,7 +44,6 @@ const struct sign signs[] = {
     {KL_OVERLOAD, .zai_code = 1200},
     {KL_OVERLOAD, .zai_code = 1230},
     {KL_OVERLOAD, .zai_code = 1234},
-    {KL_REQUEST, .zai_code = 1210},
     {KL_REQUEST, .zai_code = 1212},
     {KL_REQUEST, .zai_code = 1213},
     {KL_REQUEST, .zai_code = 1214},
@@ -117,9 +75,56 @@ const struct sign signs[] = {
     {KL_REQUEST, .minimax_code = 1026},
     {KL_REQUEST, .minimax_code = 1027},
     {KL_REQUEST, .minimax_code = 1042},
-    {KL_REQUEST, .minimax_code = 2013},
     {KL_MODEL, .minimax_code = 2061},
     {KL_MODEL, .minimax_code = 2069},
+
+    // Moderation, under statuses that would blame the key or the provider.
+    {KL_REQUEST, .name = "content_filter"},
+    {KL_REQUEST, .name = "content_policy_violation"},
+    {KL_REQUEST, .name = "data_inspection_failed"},
+    {KL_REQUEST, .name = "DataInspectionFailed"},
+    {KL_REQUEST, ON(NO_STATUS), .name = "*_policy"},
+    {KL_REQUEST, ON(S403), .name = "refusal"},
+    {KL_REQUEST, ON(S403), .mark = MARK_FLAGGED},
+    {KL_REQUEST, ON(S403), .phrase = "moderation"},
+    {KL_REQUEST, ON(S403), .phrase = "input was flagged"},
+    {KL_REQUEST, ON(S403), .phrase = "guardrail"},
+    {KL_REQUEST, ON(S403), .phrase = "prompt injection"},
+    // A wrong path, inside a 200 and with a code of 500.
+    {KL_REQUEST, FROM(ZAI), .phrase = "404 not_found"},
+    // These complaints open with the caller's words, unquoted, so no later phrase may match.
+    {KL_REQUEST, ON(S400), .phrase = "extra inputs are not permitted"},
+    {KL_MODEL, ON(REJECTED), .phrase = "not a valid model"},
+
+    // The prompt is too long. "Request too large" wears a rate limit's code, but never fits.
+    {KL_CONTEXT, .name = "context_length_exceeded"},
+    {KL_CONTEXT, .name = "exceed_context_size_error"},
+    {KL_CONTEXT, FROM(MISTRAL), .name = "3051"},
+    {KL_CONTEXT, .name = "rate_limit_exceeded", .phrase = "request too large"},
+    {KL_CONTEXT, .phrase = "maximum context length"},
+    {KL_CONTEXT, .phrase = "prompt is too long"},
+    {KL_CONTEXT, .phrase = "exceed context limit"},
+    {KL_CONTEXT, .phrase = "exceeded model token limit"},
+    {KL_CONTEXT, .phrase = "context window exceeds limit"},
+    {KL_CONTEXT, .phrase = "input token count*exceeds the maximum"},
+    {KL_CONTEXT, .phrase = "range of input length"},
+    {KL_CONTEXT, .phrase = "max_tokens must be at least 1, got -"},
+    {KL_CONTEXT, ON(REJECTED), .phrase = "exceed*context window"},
+    {KL_CONTEXT, ON(REJECTED), .phrase = "exceed*context length"},
+    {KL_CONTEXT, ON(REJECTED), .phrase = "longer than the maximum model length"},
+    {KL_CONTEXT, ON(REJECTED), .phrase = "reduce the length of the messages"},
+    {KL_CONTEXT, ON(REJECTED), .phrase = "exceed*context size"},
+    {KL_CONTEXT, ON(REJECTED), .phrase = "longer than*context length"},
+    {KL_CONTEXT, ON(REJECTED), .phrase = "context length is only"},
+    {KL_CONTEXT, ON(REJECTED), .phrase = "exceeds maximum allowed token size"},
+    {KL_CONTEXT, ON(REJECTED), .phrase = "maximum prompt length"},
+    {KL_CONTEXT, ON(REJECTED), .phrase = "input token length too long"},
+    {KL_CONTEXT, ON(REJECTED), .phrase = "input is too long"},
+    {KL_CONTEXT, .phrase = "' tokens + ' must be <="},
+
+    // "A bad parameter", which is also said of a prompt that is too long.
+    {KL_REQUEST, .zai_code = 1210},
+    {KL_REQUEST, .minimax_code = 2013},
 
     // The provider is full, under statuses that would blame the key or the caller.
     {KL_OVERLOAD, .name = "*overloaded"},
@@ -134,6 +139,7 @@ const struct sign signs[] = {
     {KL_OVERLOAD, FROM(MISTRAL), .name = "3505"},
     {KL_OVERLOAD, FROM(NVIDIA), .phrase = "degraded function"},
     {KL_OVERLOAD, ONLY(NVIDIA), ON(S400), .phrase = "degraded"},
+    {KL_OVERLOAD, FROM(NVIDIA), ON(S429), .phrase = "resourceexhausted*worker"},
     {KL_OVERLOAD, ON(S429), .phrase = "rate-limited upstream"},
     {KL_OVERLOAD, ON(S429), .phrase = "currently overloaded"},
 
@@ -144,6 +150,8 @@ const struct sign signs[] = {
     {KL_QUOTA, ON(LIMITED), .phrase = "free allocated quota exceeded"},
     {KL_QUOTA, ONLY(DASHSCOPE), ON(LIMITED), .phrase = "free*quota"},
     {KL_RATE, ONLY(DASHSCOPE), .name = "insufficient_quota"},
+    {KL_RATE, ON(LIMITED), .phrase = "allocated quota exceeded"},
+    {KL_RATE, ON(LIMITED), .phrase = "error-code#token-limit"},
 
     // Money, by name.
     {KL_RATE, .name = "in_flight_budget_exhausted"},
@@ -153,6 +161,7 @@ const struct sign signs[] = {
     {KL_QUOTA, .name = "billing_not_active"},
     {KL_QUOTA, .name = "*_spend_limit_"},
     {KL_QUOTA, .name = "organization_usage_limit_exceeded"},
+    {KL_QUOTA, .name = "usage_limit_reached"},
     {KL_QUOTA, .name = "exceeded_current_quota_error"},
     {KL_QUOTA, .name = "blocked_api_access"},
     {KL_QUOTA, .name = "Arrearage"},
@@ -168,7 +177,9 @@ const struct sign signs[] = {
     {KL_RATE, ON(LIMITED), .name = "*PerMinute"},
     {KL_RATE, ON(LIMITED), .phrase = "per-min"},
     {KL_RATE, ON(LIMITED), .phrase = "per min"},
+    {KL_RATE, ON(LIMITED), .phrase = "per second"},
     {KL_RATE, ON(LIMITED), .phrase = "concurren"},
+    {KL_QUOTA, ON(LIMITED), .phrase = "per hour"},
     {KL_QUOTA, ON(LIMITED), .phrase = "per day"},
     {KL_QUOTA, ON(LIMITED), .phrase = "per 86400s"},
     {KL_QUOTA, ON(LIMITED), .phrase = " tpd"},
@@ -176,10 +187,13 @@ const struct sign signs[] = {
     {KL_QUOTA, ON(LIMITED), .phrase = "(rpd)"},
     {KL_QUOTA, ON(LIMITED), .phrase = "usage limit"},
     {KL_QUOTA, ON(LIMITED), .phrase = "spending cap"},
-    {KL_QUOTA, ON(LIMITED), .phrase = "insufficient balance"},
+    {KL_QUOTA, ON(LIMITED), .phrase = "spend cap"},
+    {KL_QUOTA, ON(LIMITED | S400), .phrase = "insufficient balance"},
+    {KL_QUOTA, ON(LIMITED | S400), .phrase = "insufficient credit"},
     {KL_QUOTA, ON(LIMITED), .phrase = "credits are depleted"},
     {KL_QUOTA, ON(S403), .phrase = "key limit exceeded"},
     {KL_QUOTA, ONLY(OLLAMA), ON(S429), .phrase = "session"},
+    {KL_QUOTA, ON(LIMITED), .phrase = "daily*limit"},
     {KL_QUOTA, ON(LIMITED), .phrase = "weekly*limit"},
     {KL_QUOTA, ON(LIMITED), .phrase = "monthly*limit"},
     {KL_QUOTA, .name = "access_terminated_error"},
@@ -191,6 +205,8 @@ const struct sign signs[] = {
     {KL_OVERLOAD, FROM(GEMINI), ON(S429), .name = "RESOURCE_EXHAUSTED"},
     {KL_RATE, .name = "slow_down"},
     {KL_RATE, ONLY(MISTRAL), .name = "1300"},
+    {KL_RATE, ON(NO_STATUS), .phrase = "rate limit"},
+    {KL_RATE, ON(NO_STATUS), .phrase = "too many requests"},
 
     // The model.
     {KL_OVERLOAD, ON(S403 | S404), .mark = MARK_RETRYABLE},
@@ -204,7 +220,11 @@ const struct sign signs[] = {
     {KL_MODEL, .name = "Model.AccessDenied"},
     {KL_MODEL, FROM(MISTRAL), .name = "1500"},
     {KL_MODEL, ON(REJECTED), .phrase = "model not exist"},
-    {KL_MODEL, ON(REJECTED), .phrase = "not a valid model"},
+    {KL_MODEL, ON(REJECTED), .phrase = "model ' does not exist"},
+    {KL_MODEL, ON(REJECTED), .phrase = "model does not exist"},
+    {KL_MODEL, ON(REJECTED), .phrase = "model ' not found"},
+    {KL_MODEL, ON(REJECTED), .phrase = "model not found"},
+    {KL_MODEL, ON(REJECTED), .phrase = "invalid model name"},
     {KL_MODEL, ON(REJECTED), .phrase = "supported api model names"},
     {KL_MODEL, ON(S403), .phrase = "model requires a subscription"},
     {KL_MODEL, ON(S403), .phrase = "model*not available in your region"},
@@ -221,7 +241,10 @@ const struct sign signs[] = {
     {KL_REQUEST, ON(S404), .phrase = "no such file object"},
     {KL_REQUEST, ON(S404), .phrase = "files [*not found"},
     {KL_REQUEST, ON(S404), .phrase = "no endpoints found that"},
+    {KL_REQUEST, ON(S404), .phrase = "no allowed providers"},
+    {KL_REQUEST, ON(S404), .name = "constraint_filtered"},
     {KL_REQUEST, ON(S403), .phrase = "permission to access the file"},
+    {KL_REQUEST, ON(S400), .phrase = "not in an active state"},
 
     // The key. A 403 that matches here is explained.
     {KL_AUTH, .name = "invalid_api_key"},
@@ -281,15 +304,11 @@ static bool has_name(const struct clues *clues, const char *name) {
     return false;
 }
 
-static bool has_phrase(slice words, slice phrase) {
-    while (phrase.size > 0) {
-        slice part = slice_cut(&phrase, '*');
-        size_t found = slice_find(words, part);
-        if (found == NOT_FOUND)
-            return false;
-        words = slice_skip(words, found + part.size);
-    }
-    return true;
+// Where the error may be a complaint about the request, only its opening can close a key or model.
+static slice words_for(const struct sign *sign, int status, const struct clues *clues) {
+    bool closes = sign->kind == KL_QUOTA || sign->kind == KL_AUTH || sign->kind == KL_MODEL;
+    bool may_complain = status_bit(status) & (REJECTED | S403);
+    return closes && may_complain ? words_opening(&clues->words) : words_all(&clues->words);
 }
 
 static bool holds(const struct sign *sign, enum provider provider, int status,
@@ -300,7 +319,7 @@ static bool holds(const struct sign *sign, enum provider provider, int status,
            (!sign->zai_code || sign->zai_code == clues->zai_code) &&
            (!sign->minimax_code || sign->minimax_code == clues->minimax_code) &&
            (!sign->name || has_name(clues, sign->name)) &&
-           has_phrase(clues_words(clues), slice_of(sign->phrase));
+           (!sign->phrase || has_phrase(words_for(sign, status, clues), slice_of(sign->phrase)));
 }
 
 const struct sign *sign_find(enum provider provider, int status, const struct clues *clues) {

@@ -11,7 +11,7 @@ struct sign {
     unsigned providers; // a bit for each
     unsigned statuses;  // a bit for each of a few
     const char *name;   // a whole code, type or reason, in any case; after a '*', part of one
-    const char *phrase; // part of a message, in lower case; '*' stands for any text
+    const char *phrase; // in lower case, as has_phrase takes it
     int zai_code;
     int minimax_code;
     unsigned mark;

@@ -54,7 +54,7 @@ static int take_unit(slice *text) {
         {"ms millisecond milliseconds", 1},
         {"s sec secs second seconds", SECOND},
         {"m min mins minute minutes", MINUTE},
-        {"h hour hours", HOUR},
+        {"h hr hrs hour hours", HOUR},
         {"d day days", DAY},
     };
     size_t size = 0;

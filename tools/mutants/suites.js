@@ -23,8 +23,8 @@ export const suites = {
     percent: 95,
   },
   refusals: {
-    mutated: /^src\/providers\/(signs|refusal|clues|times|rate_limits)\.c$/,
-    tests: /^tests\/unit\/(signs|waits|refusal|clues|catalogue|reply)_test\.c$/,
+    mutated: /^src\/providers\/(signs|refusal|clues|words|times|rate_limits)\.c$/,
+    tests: /^tests\/unit\/(signs|waits|clues|catalogue|reply)_test\.c$/,
     linked: /^src\/(rules|providers)\//,
     percent: 95,
   },
