@@ -157,14 +157,18 @@ void kl_report_limits(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
     kl_dispatch(scheduler);
 }
 
+void kl_keep_warm(const struct kl_scheduler *scheduler, struct slot *slot) {
+    if (queue_is_empty(&slot->key->homed))
+        slot->warm_until = scheduler->now + MIN(scheduler->call_ms / WARM_DIVISOR, LONGEST_WARM_MS);
+}
+
 static void learn_from_success(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
     if (!ticket->call.output)
         accept(scheduler, ticket);
     ticket->call.slot->finished++;
     kl_rests_on_success(scheduler, &ticket->call);
-    if (ticket->request.conversation && queue_is_empty(&ticket->call.slot->key->homed))
-        ticket->call.slot->warm_until =
-            scheduler->now + MIN(scheduler->call_ms / WARM_DIVISOR, LONGEST_WARM_MS);
+    if (ticket->request.conversation)
+        kl_keep_warm(scheduler, ticket->call.slot);
     add_to_mean(&scheduler->call_ms, scheduler->now - ticket->call.started_at);
 }
 

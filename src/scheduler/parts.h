@@ -158,6 +158,8 @@ void kl_start_call(struct kl_scheduler *scheduler, struct kl_ticket *ticket, str
 void kl_undo_call(struct kl_scheduler *scheduler, struct kl_ticket *ticket);
 // Frees the lane of a call whose caller left.
 void kl_abandon_call(struct kl_scheduler *scheduler, struct kl_ticket *ticket);
+// A conversation has just left a lane of this slot, and may be right back.
+void kl_keep_warm(const struct kl_scheduler *scheduler, struct slot *slot);
 void kl_end_request(struct kl_scheduler *scheduler, struct kl_ticket *ticket, enum kl_exit exit);
 
 // ---- leases.c ----

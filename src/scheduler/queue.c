@@ -47,12 +47,24 @@ static void insert(struct list *waiters, struct kl_ticket *ticket) {
     list_insert_after(place, &ticket->link);
 }
 
+// Only the first of these is timed, so their order is exact. One that is out of order has lost its
+// lane to another gateway, and came from near the front.
+static void insert_fresh(struct list *waiters, struct kl_ticket *ticket) {
+    struct list *place = waiters->previous;
+    if (place != waiters && ticket->serial < TICKET_OF(place)->serial)
+        for (place = waiters; TICKET_OF(place->next)->serial < ticket->serial;)
+            place = place->next;
+    list_insert_after(place, &ticket->link);
+}
+
 static void wait_in_line(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
     struct line *line = ticket->line;
     enum kl_priority priority = ticket->request.priority;
-    insert(&(ticket->attempts ? &line->retrying : &line->fresh)->by_priority[priority], ticket);
-    if (ticket->attempts)
+    if (ticket->attempts) {
+        insert(&line->retrying.by_priority[priority], ticket);
         return;
+    }
+    insert_fresh(&line->fresh.by_priority[priority], ticket);
     const struct slot *home = kl_slot_find(scheduler, ticket->home);
     bool awaited = home && home->standing.reason == KL_OK;
     ticket->homed = awaited ? &home->key->homed.by_priority[priority] : NULL;

@@ -181,8 +181,11 @@ void kl_set_elsewhere(struct kl_scheduler *scheduler, uint64_t identity, int cal
         return;
     calls = CLAMP(calls, 0, MOST_LANES);
 
-    if (calls < key->elsewhere)
+    if (calls < key->elsewhere) {
         kl_end_crowded_rests(scheduler, key, 0);
+        LIST_EACH (link, &key->slots)
+            kl_keep_warm(scheduler, SLOT_OF(link));
+    }
     key->elsewhere = calls;
     key->contested = false;
     kl_refresh_key(scheduler, key);
