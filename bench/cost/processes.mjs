@@ -48,7 +48,7 @@ execFileSync("openssl", NEW_CERTIFICATE.split(" "), { cwd: home, env: { PATH }, 
  * @param {(string | number)[]} args
  * @param {import("node:child_process").SpawnOptions} options
  */
-function start(program, args, { env, stdio = ["pipe", "pipe", "inherit"] } = {}) {
+export function start(program, args, { env, stdio = ["pipe", "pipe", "inherit"] } = {}) {
   const child = spawn(program, args.map(String), { env: { PATH, ...env }, stdio });
   children.add(child);
   child.on("exit", () => children.delete(child));
@@ -78,7 +78,7 @@ export async function startProvider({ replies, event = "", eventsPerMs = 0 }) {
   return Number(await firstLine(start(join(BUILD, "bench_provider"), args)));
 }
 
-async function freePort() {
+export async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
   const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
