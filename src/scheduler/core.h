@@ -64,8 +64,7 @@ struct key {
     int in_flight;
     int elsewhere;
     int leases;
-    struct list residents; // Those leases.
-    int pinned_count;      // Waiters that only this key may serve.
+    int pinned_count; // Waiters that only this key may serve.
     bool disabled;
     bool contested;    // `elsewhere` is a guess from a lost lane, and no reason to add lanes.
     struct list slots; // The one that served last comes first.
@@ -361,7 +360,6 @@ struct kl_scheduler {
     uint64_t home_news_written;
 
     struct list live_leases;
-    struct list homeless_leases; // So that a new topology need not look at the others.
     struct list ended_leases;
     int live_lease_count;
     int ended_lease_count;

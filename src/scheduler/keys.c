@@ -1,5 +1,5 @@
 // The lives of keys, slots and routes. A slot lives while it has a route or a call, and a key while
-// it has a pool or a slot; kl_key_sweep() is the one place that frees either.
+// it has a pool, a slot or a lease; kl_key_sweep() is the one place that frees either.
 #include "scheduler/parts.h"
 
 struct key *kl_key_find(const struct kl_scheduler *scheduler, uint64_t identity) {
@@ -29,6 +29,15 @@ struct kl_place kl_place_of(const struct key *key) {
     };
 }
 
+static void start_afresh(struct key *key) {
+    *key = (struct key){.entry = key->entry, .leases = key->leases};
+    list_init(&key->slots);
+    list_init(&key->stirred_link);
+    list_init(&key->news.link);
+    queue_init(&key->homed);
+    queue_init(&key->pinned);
+}
+
 struct key *kl_key_obtain(struct kl_scheduler *scheduler, uint64_t identity) {
     struct key *key = kl_key_find(scheduler, identity);
     if (key)
@@ -36,12 +45,7 @@ struct key *kl_key_obtain(struct kl_scheduler *scheduler, uint64_t identity) {
     key = calloc(1, sizeof *key);
     if (!key)
         return NULL;
-    list_init(&key->slots);
-    list_init(&key->residents);
-    list_init(&key->stirred_link);
-    list_init(&key->news.link);
-    queue_init(&key->homed);
-    queue_init(&key->pinned);
+    start_afresh(key);
     table_add(&scheduler->keys, &key->entry, identity);
     return key;
 }
@@ -84,6 +88,10 @@ void kl_key_sweep(struct kl_scheduler *scheduler, struct key *key) {
         return;
     list_remove(&key->news.link);
     list_remove(&key->stirred_link);
+    if (key->leases) {
+        start_afresh(key);
+        return;
+    }
     table_remove(&scheduler->keys, &key->entry);
     free(key);
 }

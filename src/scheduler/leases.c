@@ -13,8 +13,7 @@ struct lease {
     struct entry by_claim;
     struct list link;
     struct list news_link;
-    struct list home_link; // Among its key's residents, or the homeless.
-    struct timer timer;    // May be early: a renewal only moves `expires_at`.
+    struct timer timer; // May be early: a renewal only moves `expires_at`.
     bool live;
     int calls;
     int64_t ttl_ms;
@@ -49,34 +48,15 @@ uint64_t kl_lease_of_claim(const struct kl_scheduler *scheduler, const char *cla
     return 0;
 }
 
-// NULL while its key is not in the topology.
-static struct key *home_of(const struct kl_scheduler *scheduler, const struct lease *lease) {
+// A key lives for as long as it has leases, also outside the topology, so a new topology need not
+// look at any lease.
+static void count_at_home(struct kl_scheduler *scheduler, const struct lease *lease, int change) {
     struct key *key = kl_key_find(scheduler, lease->home.identity);
-    return key && key->pool ? key : NULL;
-}
-
-static void move_home(struct kl_scheduler *scheduler, struct lease *lease) {
-    struct key *key = home_of(scheduler, lease);
     if (!key)
         return;
-    list_remove(&lease->home_link);
-    list_push_back(&key->residents, &lease->home_link);
-    key->leases++;
+    key->leases += change;
     kl_refresh_key(scheduler, key);
-}
-
-static void leave_home(struct kl_scheduler *scheduler, struct lease *lease) {
-    list_remove(&lease->home_link);
-    struct key *key = home_of(scheduler, lease);
-    if (!key)
-        return;
-    key->leases--;
-    kl_refresh_key(scheduler, key);
-}
-
-void kl_leases_rehome(struct kl_scheduler *scheduler) {
-    LIST_EACH (link, &scheduler->homeless_leases)
-        move_home(scheduler, CONTAINER_OF(link, struct lease, home_link));
+    kl_key_sweep(scheduler, key);
 }
 
 static int64_t from_now(const struct kl_scheduler *scheduler, int64_t span_ms) {
@@ -97,8 +77,10 @@ static struct lease *create(struct kl_scheduler *scheduler, const struct kl_leas
     size_t claim_size = strlen(terms->claim) + 1;
     size_t model_size = strlen(model_of(terms)) + 1;
     struct lease *lease = malloc(sizeof *lease + claim_size + model_size);
-    if (!lease)
+    if (!lease || (home.identity && !kl_key_obtain(scheduler, home.identity))) {
+        free(lease);
         return NULL;
+    }
     *lease = (struct lease){.live = true, .ttl_ms = MAX(terms->ttl_ms, 1), .home = home};
     memcpy(lease->claim, terms->claim, claim_size);
     lease->model = memcpy(lease->claim + claim_size, model_of(terms), model_size);
@@ -107,15 +89,14 @@ static struct lease *create(struct kl_scheduler *scheduler, const struct kl_leas
     list_init(&lease->news_link);
     list_push_back(&scheduler->live_leases, &lease->link);
     scheduler->live_lease_count++;
-    list_push_back(&scheduler->homeless_leases, &lease->home_link);
-    move_home(scheduler, lease);
+    count_at_home(scheduler, lease, 1);
     set_expiry(scheduler, lease, lease->ttl_ms);
     return lease;
 }
 
 static void retire(struct kl_scheduler *scheduler, struct lease *lease) {
     lease->live = false;
-    leave_home(scheduler, lease);
+    count_at_home(scheduler, lease, -1);
     kl_timer_set(&scheduler->lease_timers, &lease->timer, KL_NEVER);
     table_remove(&scheduler->claims, &lease->by_claim);
     scheduler->live_lease_count--;

@@ -175,8 +175,6 @@ void kl_lease_note(struct kl_scheduler *scheduler, const struct kl_ticket *ticke
 void kl_lease_on_timer(struct kl_scheduler *scheduler, struct timer *timer);
 // The next expired lease that the host has not heard of, or 0.
 uint64_t kl_lease_take_news(struct kl_scheduler *scheduler);
-// After a kl_configure(): counts the leases of keys that have come back.
-void kl_leases_rehome(struct kl_scheduler *scheduler);
 void kl_leases_free(struct kl_scheduler *scheduler);
 
 // ---- state.c ----

@@ -8,11 +8,11 @@ struct kl_scheduler *kl_create(void) {
     scheduler->options = KL_DEFAULT_OPTIONS;
 
     struct list *lists[] = {
-        &scheduler->lines,        &scheduler->actions,         &scheduler->running,
-        &scheduler->stirred_keys, &scheduler->waiting_lines,   &scheduler->paused,
-        &scheduler->pinned,       &scheduler->key_news,        &scheduler->slot_news,
-        &scheduler->route_news,   &scheduler->lease_news,      &scheduler->live_leases,
-        &scheduler->ended_leases, &scheduler->homeless_leases,
+        &scheduler->lines,        &scheduler->actions,       &scheduler->running,
+        &scheduler->stirred_keys, &scheduler->waiting_lines, &scheduler->paused,
+        &scheduler->pinned,       &scheduler->key_news,      &scheduler->slot_news,
+        &scheduler->route_news,   &scheduler->lease_news,    &scheduler->live_leases,
+        &scheduler->ended_leases,
     };
     for (size_t at = 0; at < COUNT_OF(lists); at++)
         list_init(lists[at]);

@@ -107,11 +107,8 @@ static void free_pools(struct kl_scheduler *scheduler, struct pool *pools, int c
         LIST_EACH (link, &pool->routes)
             kl_route_destroy(scheduler, ROUTE_OF(link));
         for (int at = 0; at < pool->settings.key_count; at++) {
-            if (pool->keys[at]->pool == pool) {
+            if (pool->keys[at]->pool == pool)
                 pool->keys[at]->pool = NULL;
-                pool->keys[at]->leases = 0; // kl_leases_rehome() counts them again if it returns.
-                list_move_all(&pool->keys[at]->residents, &scheduler->homeless_leases);
-            }
             kl_key_sweep(scheduler, pool->keys[at]);
         }
         free((void *)pool->settings.candidates.names);
@@ -199,7 +196,6 @@ bool kl_configure(struct kl_scheduler *scheduler, const struct kl_topology *topo
         move_in(scheduler, &pools[position]);
     renew_lines(scheduler);
     free_pools(scheduler, old_pools, old_count);
-    kl_leases_rehome(scheduler);
 
     LIST_EACH (link, &waiters) {
         list_remove(link);
