@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import { eventually, prompt, runKeylane } from "../../tests/e2e/harness/index.mjs";
 import { query } from "../../tests/e2e/harness/leases.mjs";
 
@@ -14,12 +15,25 @@ const status = async (rig) => JSON.parse(await rig.call("/status"));
 const chat = (rig, number) =>
   rig.call("/v1/chat/completions", prompt("chat", {}, `conversation ${number}`));
 
-async function grant(rig) {
-  const reply = await rig.call("/v1/leases", { claim: crypto.randomUUID() }, 201);
+async function grant(rig, ttl_seconds) {
+  const reply = await rig.call("/v1/leases", { claim: crypto.randomUUID(), ttl_seconds }, 201);
   leases.push(JSON.parse(reply).id);
 }
 
 const end = (rig) => rig.call(`/v1/leases/${leases.pop()}/end`, { completed: true });
+
+/** Fills every lane with leases that all run out in the same moment, and waits for that. */
+async function expireTogether(rig) {
+  let left = rig.keyCount * LANES_PER_KEY;
+  const moment = Date.now() + 1000 + left; // a grant takes well under a millisecond
+  const dispatch = async () => {
+    while (left-- > 0) await grant(rig, Math.max((moment - Date.now()) / 1000, 0.1));
+  };
+  await Promise.all(Array.from({ length: 16 }, dispatch));
+  await delay(moment - Date.now());
+  await eventually(() => query(rig.settings.KEYLANE_STATE, "SELECT count(*) FROM leases") === "0");
+  leases.length = 0;
+}
 
 async function reload(rig) {
   const count = () => rig.gateway.stderr.split("settings reloaded").length;
@@ -64,7 +78,7 @@ async function loseTheFile(rig) {
 }
 
 export const operations = ({ keyCount }) => [
-  { name: "grant a lease", times: 50, run: grant },
+  { name: "grant a lease", times: 50, run: (rig) => grant(rig) },
   { name: "end a lease", times: 50, run: end },
   get("ledger: by request id", "/admin/ledger?request_id=req_0000000000000100"),
   get("ledger: by claim", "/admin/ledger?claim=task-25"),
@@ -75,11 +89,12 @@ export const operations = ({ keyCount }) => [
   get("ledger: two filters, no match", "/admin/ledger?exit=provider_overloaded&type=lease"),
   { name: "calls on every key, and saving totals", times: keyCount, callers: 16, run: chat },
   get("ledger: 1,000 totals", "/admin/ledger/totals?limit=1000"),
+  { name: "a lease on every lane, all expiring at once", times: 1, run: expireTogether },
   {
     name: "grant on every lane, 16 at once",
     times: keyCount * LANES_PER_KEY,
     callers: 16,
-    run: grant,
+    run: (rig) => grant(rig),
   },
   { name: "refuse a lease", times: 20, run: (rig) => rig.call("/v1/leases", { claim: "x" }, 429) },
   { name: "every key runs out, and saving that", times: 1, run: spendEveryKey },

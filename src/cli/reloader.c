@@ -68,15 +68,28 @@ static void look(uv_work_t *work) {
     if (!has_changed && !reloader->must_read)
         return;
     reloader->loaded = config_load(environ, reloader->env_file);
+    if (reloader->loaded)
+        reloader->blocks_needed = headroom_needed(reloader->latest, reloader->loaded);
     // When memory is out, the next look tries again.
     reloader->read_stamp = reloader->loaded ? stamp : ~stamp;
 }
 
 static void start_look(struct reloader *reloader);
 
+static void touch_headroom(uv_work_t *work) {
+    headroom_touch(&((struct reloader *)work->data)->headroom);
+}
+
 static void on_looked(uv_work_t *work, int status) {
     (void)status;
     struct reloader *reloader = work->data;
+    if (reloader->blocks_needed) {
+        headroom_take(&reloader->headroom, reloader->blocks_needed);
+        reloader->blocks_needed = 0;
+        uv_queue_work(reloader->gateway->loop, work, touch_headroom, on_looked);
+        return;
+    }
+    headroom_give_back(&reloader->headroom);
     reloader->is_working = false;
     if (reloader->loaded) {
         config_release(reloader->latest);

@@ -2,6 +2,7 @@
 // and read off the loop, so that thousands of keys or a slow disk hold up no call.
 #pragma once
 
+#include "cli/headroom.h"
 #include "gateway/gateway.h"
 
 struct reloader {
@@ -19,6 +20,8 @@ struct reloader {
     uint64_t seen_stamp;         // at the last look
     bool must_read;
     const struct config *loaded;
+    size_t blocks_needed; // for its new keys
+    struct headroom headroom;
     const struct config *replaced; // to be released there, since wiping its secrets takes a while
 };
 
