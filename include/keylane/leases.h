@@ -9,6 +9,8 @@ enum {
     KL_CLAIM_SIZE = 257,    // With the terminator. A longer claim is the host's to refuse.
     KL_MAX_LEASES = 65536,  // Live at once, whatever `max_workers` says.
     KL_ENDED_LEASES = 4096, // The latest endings are remembered, so that asking again is safe.
+    // More that are due at once, as after a long stop, live on for their turn, so no call is slow.
+    KL_EXPIRIES_PER_MS = 256,
 };
 
 struct kl_lease_terms {

@@ -350,6 +350,7 @@ struct kl_scheduler {
     struct timers route_timers;
     struct timers ticket_timers;
     struct timers lease_timers;
+    int64_t next_expiry_at; // No lease expires before this.
 
     struct list key_news;
     struct list slot_news;

@@ -302,7 +302,7 @@ bool kl_lease_end(struct kl_scheduler *scheduler, uint64_t id, bool completed, i
     return lease;
 }
 
-void kl_lease_on_timer(struct kl_scheduler *scheduler, struct timer *timer) {
+static void on_timer(struct kl_scheduler *scheduler, struct timer *timer) {
     struct lease *lease = CONTAINER_OF(timer, struct lease, timer);
     if (lease->calls)
         renew(scheduler, lease);
@@ -312,6 +312,22 @@ void kl_lease_on_timer(struct kl_scheduler *scheduler, struct timer *timer) {
     }
     finish(scheduler, lease, KL_EXIT_LEASE_EXPIRED);
     list_push_back(&scheduler->lease_news, &lease->news_link);
+}
+
+void kl_leases_expire(struct kl_scheduler *scheduler) {
+    if (scheduler->now < scheduler->next_expiry_at)
+        return;
+    for (int taken = 0; taken < KL_EXPIRIES_PER_MS; taken++) {
+        struct timer *timer = kl_timers_take(&scheduler->lease_timers, scheduler->now);
+        if (!timer)
+            return;
+        on_timer(scheduler, timer);
+    }
+    scheduler->next_expiry_at = scheduler->now + 1;
+}
+
+int64_t kl_leases_deadline(const struct kl_scheduler *scheduler) {
+    return MAX(kl_timers_next(&scheduler->lease_timers), scheduler->next_expiry_at);
 }
 
 uint64_t kl_lease_take_news(struct kl_scheduler *scheduler) {

@@ -172,7 +172,8 @@ void kl_lease_count_call(struct kl_scheduler *scheduler, uint64_t id, int change
 // Notes how the lease would end if its worker went away now.
 void kl_lease_note(struct kl_scheduler *scheduler, const struct kl_ticket *ticket,
                    enum kl_exit exit);
-void kl_lease_on_timer(struct kl_scheduler *scheduler, struct timer *timer);
+void kl_leases_expire(struct kl_scheduler *scheduler);
+int64_t kl_leases_deadline(const struct kl_scheduler *scheduler);
 // The next expired lease that the host has not heard of, or 0.
 uint64_t kl_lease_take_news(struct kl_scheduler *scheduler);
 void kl_leases_free(struct kl_scheduler *scheduler);

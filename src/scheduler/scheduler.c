@@ -167,8 +167,8 @@ void kl_shut_down(struct kl_scheduler *scheduler, int64_t now) {
 
 int64_t kl_next_deadline(const struct kl_scheduler *scheduler) {
     const struct timers *all[] = {&scheduler->slot_timers, &scheduler->route_timers,
-                                  &scheduler->ticket_timers, &scheduler->lease_timers};
-    int64_t deadline = kl_queue_deadline(scheduler);
+                                  &scheduler->ticket_timers};
+    int64_t deadline = MIN(kl_queue_deadline(scheduler), kl_leases_deadline(scheduler));
     for (size_t at = 0; at < COUNT_OF(all); at++)
         deadline = MIN(deadline, kl_timers_next(all[at]));
     return deadline;
@@ -182,8 +182,7 @@ void kl_advance(struct kl_scheduler *scheduler, int64_t now) {
         kl_refresh_slot(scheduler, CONTAINER_OF(timer, struct slot, timer));
     while (kl_timers_take(&scheduler->route_timers, scheduler->now))
         scheduler->stirred = true;
-    while ((timer = kl_timers_take(&scheduler->lease_timers, scheduler->now)))
-        kl_lease_on_timer(scheduler, timer);
+    kl_leases_expire(scheduler);
     kl_dispatch(scheduler);
     while ((timer = kl_timers_take(&scheduler->ticket_timers, scheduler->now)))
         kl_place(scheduler, CONTAINER_OF(timer, struct kl_ticket, timer));
