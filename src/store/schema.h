@@ -9,7 +9,7 @@ struct migrations {
     int count;
 };
 
-// Never edit a step that has been released: add one, and a fixture under tests/fixtures/state.
+// Never edit a step that has been released: add one, and a fixture under tests/data/state.
 extern const struct migrations SCHEMA;
 
 // The file's version: 0 if it is empty. It only reads, and fails unless `migrations` can open it.

@@ -1,0 +1,47 @@
+-- A state file of schema version 1, as a gateway wrote it and `sqlite3 FILE .dump` printed it.
+PRAGMA auto_vacuum = INCREMENTAL;
+PRAGMA journal_mode = WAL;
+PRAGMA application_id = 1802264942;
+PRAGMA user_version = 1;
+PRAGMA foreign_keys=OFF;
+BEGIN TRANSACTION;
+CREATE TABLE salt (bytes BLOB NOT NULL);
+INSERT INTO salt VALUES(X'63228a78c83f70c3c6a8144c2e0da7ff');
+CREATE TABLE keys (fingerprint INTEGER NOT NULL, model TEXT NOT NULL, rest_kind TEXT NOT NULL, rest_until INTEGER NOT NULL, rest_stated INTEGER NOT NULL, strikes INTEGER NOT NULL, lanes INTEGER NOT NULL, requests_per_minute INTEGER NOT NULL, disabled INTEGER NOT NULL, cause TEXT NOT NULL, seen_at INTEGER NOT NULL, PRIMARY KEY (fingerprint, model)) WITHOUT ROWID;
+INSERT INTO keys VALUES(904970987012021346,'','ok',1799094831594,0,0,0,0,1,'',1799094831934);
+INSERT INTO keys VALUES(4073451717900156937,'','quota',1799096631600,0,0,0,0,0,'zai code 1113',1799094831600);
+INSERT INTO keys VALUES(6547498844309743723,'','ok',1799094831592,0,0,0,0,0,'zai code 1302',1799094831592);
+INSERT INTO keys VALUES(6547498844309743723,'model-1','ok',1799094831585,0,0,1,0,0,'zai code 1302',1799094831585);
+INSERT INTO keys VALUES(6556573047584906467,'model-1','rate',1799095071600,1,1,0,0,0,'zai code 1302',1799094831600);
+INSERT INTO keys VALUES(7474487163825968445,'','auth',1799096631600,0,0,0,0,0,'http 401',1799094831600);
+CREATE TABLE leases (id INTEGER PRIMARY KEY, claim TEXT NOT NULL, model TEXT, ttl_ms INTEGER NOT NULL, home INTEGER NOT NULL, token_hash BLOB NOT NULL, granted_at INTEGER NOT NULL, expires_at INTEGER NOT NULL, in_call INTEGER NOT NULL, last_exit TEXT NOT NULL, cause TEXT NOT NULL);
+INSERT INTO leases VALUES(-9206870511780682609,'refused-task','model-1',3600000,665692343128849720,X'4274abef388831382fdb30352136bf98a2d53a8416d643addd7bf932a65d2d5d',1799094831606,1799098431614,0,'request_rejected','http 400');
+INSERT INTO leases VALUES(-6649762955589318200,'live-task',NULL,3600000,6547498844309743723,X'e2e0ca8a5202cd24eb07fe915ef70a5c8cf54fd39c8e5b3d0bcdfef9dac4f271',1799094831603,1799098431603,0,'finished','');
+CREATE TABLE bindings (total INTEGER PRIMARY KEY, pairs BLOB NOT NULL);
+INSERT INTO bindings VALUES(10,X'afeed1820b15a2ae6be85c3e8263dd5a9faf6bda63da11596be85c3e8263dd5ae13aaf33f211d85e6be85c3e8263dd5a917b7011045b2c3f6be85c3e8263dd5a39a507fd66410d04387de4b9a8033d09ade3a66d12aac451387de4b9a8033d09dbc899f76e56f1f86be85c3e8263dd5a1936ce251a1366b36be85c3e8263dd5a39a507fd66410d04387de4b9a8033d09f3e419a502486c2e387de4b9a8033d09');
+CREATE TABLE ledger (sequence INTEGER PRIMARY KEY, at INTEGER NOT NULL, type TEXT NOT NULL, id TEXT NOT NULL UNIQUE, lease TEXT, claim TEXT, exit TEXT, document TEXT NOT NULL);
+INSERT INTO ledger VALUES(1,1799094831588,'request','req_fa8a41b8cd81dbe3',NULL,NULL,'finished','{"type":"request","id":"req_fa8a41b8cd81dbe3","at":"2027-01-04T20:33:51.588Z","lease":null,"claim":null,"exit":"finished","label":"finished","charged":false,"path":"/v1/responses","model":"auto","status":200,"duration_ms":105,"trail":"4=rate,4=ok","attempts":[{"key_index":4,"model":"model-1","kind":"rate","cause":"zai code 1302","started_ms":0,"duration_ms":2,"input_tokens":0,"cached_tokens":0,"output_tokens":0},{"key_index":4,"model":"model-1","kind":"ok","cause":null,"started_ms":103,"duration_ms":2,"input_tokens":20,"cached_tokens":8,"output_tokens":5}]}');
+INSERT INTO ledger VALUES(2,1799094831601,'request','req_7785f0fbae22830f',NULL,NULL,'finished','{"type":"request","id":"req_7785f0fbae22830f","at":"2027-01-04T20:33:51.601Z","lease":null,"claim":null,"exit":"finished","label":"finished","charged":false,"path":"/v1/responses","model":"auto","status":200,"duration_ms":2,"trail":"0=quota,1=auth,2=rate,4=ok","attempts":[{"key_index":0,"model":"model-1","kind":"quota","cause":"zai code 1113","started_ms":0,"duration_ms":2,"input_tokens":0,"cached_tokens":0,"output_tokens":0},{"key_index":1,"model":"model-1","kind":"auth","cause":"http 401","started_ms":2,"duration_ms":0,"input_tokens":0,"cached_tokens":0,"output_tokens":0},{"key_index":2,"model":"model-1","kind":"rate","cause":"zai code 1302","started_ms":2,"duration_ms":0,"input_tokens":0,"cached_tokens":0,"output_tokens":0},{"key_index":4,"model":"model-1","kind":"ok","cause":null,"started_ms":2,"duration_ms":0,"input_tokens":20,"cached_tokens":8,"output_tokens":5}]}');
+INSERT INTO ledger VALUES(3,1799094831603,'lease','lease_a3b74bd2e78c09c8','lease_a3b74bd2e78c09c8','live-task',NULL,'{"type":"lease","id":"lease_a3b74bd2e78c09c8","at":"2027-01-04T20:33:51.603Z","claim":"live-task","state":"live","provider":"openai-compatible","model":"model-1","context":null,"key_index":4,"pool":1,"position":4,"ttl_seconds":3600,"granted_at":"2027-01-04T20:33:51.603Z"}');
+INSERT INTO ledger VALUES(4,1799094831606,'lease','lease_803aa00cb44b248f','lease_803aa00cb44b248f','refused-task',NULL,'{"type":"lease","id":"lease_803aa00cb44b248f","at":"2027-01-04T20:33:51.606Z","claim":"refused-task","state":"live","provider":"openai-compatible","model":"model-1","context":null,"key_index":5,"pool":1,"position":5,"ttl_seconds":3600,"granted_at":"2027-01-04T20:33:51.606Z"}');
+INSERT INTO ledger VALUES(6,1799094831614,'request','req_8f872802dde06718','lease_803aa00cb44b248f','refused-task','request_rejected','{"type":"request","id":"req_8f872802dde06718","at":"2027-01-04T20:33:51.614Z","lease":"lease_803aa00cb44b248f","claim":"refused-task","exit":"request_rejected","label":"request rejected (http 400)","charged":true,"path":"/v1/responses","model":"auto","status":400,"duration_ms":3,"trail":"5=request","attempts":[{"key_index":5,"model":"model-1","kind":"request","cause":"http 400","started_ms":0,"duration_ms":3,"input_tokens":0,"cached_tokens":0,"output_tokens":0}]}');
+INSERT INTO ledger VALUES(7,1799094831614,'lease','lease_ef65cccdcb394eed','lease_ef65cccdcb394eed','ended-task','worker_failed','{"type":"lease","id":"lease_ef65cccdcb394eed","at":"2027-01-04T20:33:51.614Z","claim":"ended-task","state":"ended","provider":"openai-compatible","model":"model-1","context":null,"key_index":4,"pool":1,"position":4,"ttl_seconds":900,"granted_at":"2027-01-04T20:33:51.610Z","ended_at":"2027-01-04T20:33:51.614Z","exit":"worker_failed","label":"worker failed","charged":true}');
+CREATE TABLE totals (sequence INTEGER PRIMARY KEY, minute INTEGER NOT NULL, key_index INTEGER NOT NULL, calls INTEGER NOT NULL, failed INTEGER NOT NULL, input_tokens INTEGER NOT NULL, cached_tokens INTEGER NOT NULL, output_tokens INTEGER NOT NULL, UNIQUE (minute, key_index));
+INSERT INTO totals VALUES(1,1799094780000,0,1,1,0,0,0);
+INSERT INTO totals VALUES(2,1799094780000,1,1,1,0,0,0);
+INSERT INTO totals VALUES(3,1799094780000,2,1,1,0,0,0);
+INSERT INTO totals VALUES(4,1799094780000,4,4,1,60,24,15);
+INSERT INTO totals VALUES(5,1799094780000,5,3,1,40,16,10);
+CREATE INDEX ledger_by_time ON ledger (at);
+CREATE INDEX ledger_by_exit ON ledger (exit, at);
+CREATE INDEX ledger_by_type ON ledger (type, at);
+CREATE INDEX ledger_by_lease ON ledger (lease, at) WHERE lease IS NOT NULL;
+CREATE INDEX ledger_by_claim ON ledger (claim, at) WHERE claim IS NOT NULL;
+COMMIT;
+
+-- Moves its times forward, as if it had been written just now.
+CREATE TEMP TABLE shift AS SELECT strftime('%s') * 1000 - 1799094831958 AS ms;
+UPDATE keys SET rest_until = rest_until + ms, seen_at = seen_at + ms FROM shift;
+UPDATE leases SET granted_at = granted_at + ms, expires_at = expires_at + ms FROM shift;
+UPDATE ledger SET at = at + ms FROM shift;
+UPDATE totals SET minute = minute + ms / 60000 * 60000 FROM shift;
