@@ -1,7 +1,7 @@
 // The dashboard, in real Chromium.
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import { chromium } from "playwright-core";
+import { launchBrowser } from "./harness/browser.mjs";
 import {
   PATIENCE_MS,
   eventually,
@@ -14,11 +14,7 @@ import {
 import { largePools, startTroubledGateway } from "./harness/operator.mjs";
 
 let browser;
-before(async () => {
-  // No name resolves, so the browser reaches nothing but the gateway's address.
-  const args = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
-  browser = await chromium.launch({ executablePath: "/usr/bin/chromium", args });
-});
+before(async () => (browser = await launchBrowser()));
 after(() => browser.close());
 
 /** The test fails if the page throws, breaks its security policy or calls anything else. */
