@@ -27,13 +27,16 @@ export function keylane(port, provider, keyCount = 34) {
   return { program: KEYLANE, args: ["serve"], env };
 }
 
+// The system's OpenSSL settings may offer a dear group first, which slows every handshake.
+const PLAIN_OPENSSL = { OPENSSL_CONF: "/dev/null" };
+
 /** @type {Contender} */
 function nginx(port, provider) {
   const folder = newFolder();
   const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
   const settings = `
     daemon off; master_process off; pid ${folder}/pid;
-    events { worker_connections 19000; }
+    events { worker_connections 19900; }
     http {
       access_log off;
       ${temporary.map((name) => `${name}_temp_path ${folder};`).join(" ")}
@@ -56,7 +59,7 @@ function nginx(port, provider) {
         }
       }
     }`;
-  return { program: "nginx", args: ["-e", "stderr", "-c", save(settings)] };
+  return { program: "nginx", args: ["-e", "stderr", "-c", save(settings)], env: PLAIN_OPENSSL };
 }
 
 /** @type {Contender} */
@@ -80,7 +83,7 @@ function HAProxy(port, provider) {
       timeout client 300s
       timeout server 300s
       server provider 127.0.0.1:${provider} ssl sni str(localhost) ca-file ${CERTIFICATE}\n`;
-  return { program: "haproxy", args: ["-db", "-f", save(settings)] };
+  return { program: "haproxy", args: ["-db", "-f", save(settings)], env: PLAIN_OPENSSL };
 }
 
 /** @type {Record<string, Contender>} */

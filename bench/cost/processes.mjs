@@ -138,7 +138,10 @@ export async function load(proxy, plan) {
   const { path, body, concurrency, paceMs = 0, warmUp, windowMs, maxCalls = 0 } = plan;
   const args = [path, save(body), concurrency, paceMs, warmUp, windowMs, maxCalls];
   const child = start(join(BUILD, "bench_load"), [Number(proxy.child.pid), proxy.port, ...args]);
-  const result = { ...JSON.parse(await firstLine(child)), residentKb: residentKb(proxy) };
+  const line = await firstLine(child).catch((cause) => {
+    throw new Error(`the load through ${proxy.child.spawnfile} failed`, { cause });
+  });
+  const result = { ...JSON.parse(line), residentKb: residentKb(proxy) };
   child.stdin?.end();
   await once(child, "exit");
   return result;
