@@ -39,7 +39,8 @@ struct channel {
     int wanted;  // events that the owner asked for
     int watched; // events that the loop watches
     enum channel_input input;
-    bool is_read_dry; // the last read emptied the socket
+    bool is_read_dry;     // the last read emptied the socket
+    bool has_read_ticket; // of a TLS session, in the read that is under way
     bool has_send_failed;
     bool lacks_memory; // what went wrong is no fault of the peer
     bool is_closed;

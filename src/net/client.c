@@ -79,6 +79,8 @@ static void free_connection(struct channel *channel) {
     if (connection->call) // it was the client's end that closed it
         call_free(connection->call);
     leave_place(connection);
+    if (connection->state == CONNECTION_HANDSHAKING)
+        heap_load_remove(&channel->reactor->load, HANDSHAKE_BYTES);
     SSL_free(connection->tls);
     connection->origin->users--;
     connection->first_hop->users--;

@@ -13,6 +13,9 @@ enum {
     MAX_REPLY_HEADERS = 256
 };
 
+// What OpenSSL holds only during a handshake. Counting it returns the memory of a burst of them.
+#define HANDSHAKE_BYTES (56 * KIB)
+
 struct http_client {
     struct reactor reactor;
     uint32_t connect_ms;

@@ -26,15 +26,18 @@ static void begin_call(struct connection *connection) {
 
 static void continue_handshake(struct connection *connection) {
     const char *problem = NULL;
-    if (tls_handshake(connection->tls, &connection->channel, &problem))
+    if (tls_handshake(connection->tls, &connection->channel, &problem)) {
+        heap_load_remove(&connection->channel.reactor->load, HANDSHAKE_BYTES);
         begin_call(connection);
-    else if (problem)
+    } else if (problem) {
         fail(connection, HTTP_FAILURE_TLS, problem);
+    }
 }
 
 static void start_handshake(struct connection *connection) {
     struct origin *origin = connection->origin;
     connection->state = CONNECTION_HANDSHAKING;
+    heap_load_add(&connection->channel.reactor->load, HANDSHAKE_BYTES);
     connection->tls = tls_new(connection->client->tls, &connection->channel);
     if (connection->tls && tls_expect_peer(connection->tls, origin->host, &origin->session))
         continue_handshake(connection);

@@ -66,6 +66,8 @@ static int keep_session(SSL *tls, SSL_SESSION *session) {
     SSL_SESSION **kept = SSL_get_app_data(tls);
     SSL_SESSION_free(*kept);
     *kept = SSL_SESSION_dup(session);
+    struct channel *channel = BIO_get_data(SSL_get_rbio(tls));
+    channel->has_read_ticket = true;
     return 0;
 }
 
@@ -156,6 +158,15 @@ bool tls_handshake(SSL *tls, struct channel *channel, const char **problem) {
     return is_done;
 }
 
+// OpenSSL 3.0 sets up a write buffer of 16 KB to read a ticket, and keeps it until the next write,
+// which for a stream never comes. An empty write sends nothing, and frees it.
+static void free_write_buffer(SSL *tls, struct channel *channel) {
+    size_t size = 0;
+    channel->has_read_ticket = false;
+    if (!SSL_write_ex(tls, "", 0, &size))
+        take_errors(channel);
+}
+
 size_t tls_read(SSL *tls, struct channel *channel, char *into, size_t room) {
     channel->is_read_dry = false;
     size_t total = 0;
@@ -172,6 +183,8 @@ size_t tls_read(SSL *tls, struct channel *channel, char *into, size_t room) {
         }
         break;
     }
+    if (channel->has_read_ticket && SSL_is_init_finished(tls))
+        free_write_buffer(tls, channel);
     send_ciphertext(channel); // reading may answer a change of keys
     return total;
 }
