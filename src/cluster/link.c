@@ -14,7 +14,7 @@ enum {
 };
 
 static const char SILENT[] = "it does not answer in time";
-static const char NO_MEMORY[] = "this gateway is short of memory";
+const char LINK_NO_MEMORY[] = "this gateway is short of memory";
 
 static uint64_t now_of(const struct link *link) {
     return uv_now(link->session.loop);
@@ -45,6 +45,10 @@ static void lose(struct link *link, const char *cause) {
     }
     if (link->state == LINK_UP)
         enter(link, now_of(link) < link->patience_ends ? LINK_JOINING : LINK_DOWN);
+}
+
+void link_rejoin(struct link *link) {
+    link_drop(link, SILENT); // shown only if the new session fails without a cause of its own
 }
 
 // ---- Sending ----
@@ -84,7 +88,7 @@ static void on_turn(uv_prepare_t *turn) {
     bool is_due = link->lines.size > 0 || link->lines.failed || link->is_poked ||
                   (has_waiters && !link->told_of_waiters);
     if (link->state == LINK_UP && is_due && !send_lines(link, has_waiters))
-        lose(link, NO_MEMORY);
+        lose(link, LINK_NO_MEMORY);
 }
 
 static void on_ready(struct session *session) {
@@ -98,7 +102,7 @@ static void on_ready(struct session *session) {
     link->is_joining = true;
     link->trusted_until = now_of(link) + TRUST_MS;
     if (join.failed || !session_send(session, 0, false, buffer_slice(&join)))
-        lose(link, NO_MEMORY);
+        lose(link, LINK_NO_MEMORY);
 }
 
 // ---- Receiving ----
@@ -120,16 +124,16 @@ static void confirm(struct link *link, uint64_t batch) {
 
 // The first line of a message: the batch that caused it.
 struct head {
-    bool is_own;
-    uint64_t batch; // 0 for a `join`
-    uint64_t clock; // the store's
+    uint64_t own_batch; // 0 for another's, and for a `join`
+    uint64_t clock;     // the store's
 };
 
 static bool take_head(const struct link *link, slice *message, struct head *head) {
     struct words words = {slice_cut(message, '\n')};
     words.is_bad = !slice_equals(wire_name(&words), SLICE("from"));
-    head->is_own = wire_id(&words) == link->roster.self.id;
-    head->batch = wire_id(&words);
+    uint64_t sender = wire_id(&words);
+    uint64_t batch = wire_id(&words);
+    head->own_batch = sender == link->roster.self.id ? batch : 0;
     head->clock = wire_id(&words);
     return !words.is_bad;
 }
@@ -152,14 +156,14 @@ static bool take_welcome(struct link *link, slice *message) {
     return true;
 }
 
-static void take_lines(struct link *link, slice lines, struct origin origin) {
+static void take_lines(struct link *link, slice lines) {
     while (lines.size > 0) {
         struct words words = {slice_cut(&lines, '\n')};
         slice verb = wire_name(&words);
         if (slice_equals(verb, SLICE("members")))
             link->roster_changes += roster_read(&link->roster, &words);
         else
-            link->role->on_line(link, verb, &words, origin);
+            link->role->on_line(link, verb, &words);
     }
 }
 
@@ -176,9 +180,9 @@ static void on_message(struct session *session, slice message) {
         return;
     link->last_heard = head.clock;
     link->messages_received++;
-    if (head.is_own)
-        confirm(link, head.batch);
-    take_lines(link, message, (struct origin){head.is_own && head.batch > 0, head.batch});
+    link->own_batch = head.own_batch;
+    confirm(link, head.own_batch);
+    take_lines(link, message);
     link->role->on_news(link);
 }
 
@@ -234,7 +238,7 @@ static void shut(struct link *link) {
 static void on_last_message(struct session *session, slice message) {
     struct link *link = CONTAINER_OF(session, struct link, session);
     struct head head;
-    if (take_head(link, &message, &head) && head.is_own && head.batch == link->sent)
+    if (take_head(link, &message, &head) && head.own_batch == link->sent)
         shut(link);
 }
 

@@ -20,12 +20,6 @@ enum link_state {
     LINK_DOWN, // it goes on trying
 };
 
-// Where a line came from.
-struct origin {
-    bool is_own;    // from a batch of this gateway, rather than another's or the welcome
-    uint64_t batch; // if it is
-};
-
 struct link;
 
 struct link_role {
@@ -33,7 +27,7 @@ struct link_role {
     // and set `roster.self.keys`.
     void (*on_welcome)(struct link *link);
     // `words` are as the store sent them, unchecked.
-    void (*on_line)(struct link *link, slice verb, struct words *words, struct origin origin);
+    void (*on_line)(struct link *link, slice verb, struct words *words);
     // A whole message has been taken in, or `state` has changed. `roster_changes` tells of the
     // rest.
     void (*on_news)(struct link *link);
@@ -56,6 +50,8 @@ struct link {
     // the loop's clock, members from before may be yet to bring theirs back.
     uint64_t gathered_at;
     uint64_t messages_received;
+    // The batch that caused the lines being taken in; 0 if they are another's, or the welcome's.
+    uint64_t own_batch;
 
     // For the owner to write lines to, while the link is up.
     struct buffer lines;
@@ -94,6 +90,11 @@ static inline void link_poke(struct link *link) {
 static inline void link_drop(struct link *link, const char *cause) {
     link->dropped_for = cause;
 }
+
+extern const char LINK_NO_MEMORY[];
+
+// The same with nothing amiss, to be told the store's whole state again.
+void link_rejoin(struct link *link);
 
 // Sends the last lines and leaves the cluster, which keeps the loop running for half a second at
 // most. No callback follows, and the link lasts until the loop has run out.

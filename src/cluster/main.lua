@@ -1,7 +1,22 @@
 -- Runs one batch of one gateway, atomically. A batch is lines, each a step and its words.
 --
 -- The script returns only success or an error. All that it has to say, answers included, it
--- publishes, so every gateway sees every change in one order.
+-- publishes, so every gateway sees every change in one order. A message opens with
+-- `from MEMBER BATCH CLOCK`. cluster/wire.h has the form of words.
+--
+--   A gateway writes                  The store tells
+--   join NAME SALT CLOCK ROSTER...    welcome SALT AGE, and all that it knows, to the sender
+--   beat KEYS, leave                  members (MEMBER KEYS NAME STATE)..., on any change
+--   take KEY LANES URGENCY TICKET     granted or refused MEMBER TICKET KEY
+--   free KEY LANES                    contest NUMBER MEMBER..., if others have waiters
+--   seen NUMBER, hold KEY...          lanes KEY (MEMBER CALLS)..., for each key that a run touched
+--   fact, offer, hint                 fact, hint; gateway/sharing/facts.c has their words
+--   claim MAX_WORKERS LEASE           verdict ID VERDICT HOLDER; claimed LEASE if it is agreed
+--   withdraw ID                       withdrawn ID
+--   lease LEASE                       lease LEASE; gateway/sharing/registry.c has its words
+--   finish LEASE, expire LEASE        ended LEASE, or overruled with the LEASE that stands instead
+--
+-- After a change to any of these, raise the version in run.lua and session.c.
 local run, lanes, members, facts, leases = ...
 
 local function refuse(code)

@@ -71,7 +71,6 @@ void gateway_settle(struct gateway *gateway) {
     while (gateway->settle_due) {
         drain_scheduler(gateway);
         gateway->settle_due = false;
-        TELL_OBSERVERS(gateway, on_settled);
     }
     gateway->settling = false;
     set_timers(gateway);

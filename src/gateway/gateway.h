@@ -25,8 +25,6 @@ struct observer {
     void (*on_request)(struct observer *observer, const struct request_record *request);
     // `gateway->config` and the scheduler's topology are new.
     void (*on_reload)(struct observer *observer);
-    // All notices and actions of one event have been handled: the moment to send a batch.
-    void (*on_settled)(struct observer *observer);
 };
 
 // ---- Sharing lanes with other gateways ----

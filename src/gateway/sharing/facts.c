@@ -199,22 +199,20 @@ static void read_aspect(struct words *words, enum aspect aspect, struct kl_key_r
 
 // This gateway's own facts are in its scheduler already. But if another's came in while one was
 // under way, the own one is the later, and must be put back.
-static bool is_wanted(struct sharing *sharing, struct shared_key *key, enum aspect aspect,
-                      struct origin origin) {
-    if (origin.is_own)
-        return origin.batch <= key->crossed[aspect];
+static bool is_wanted(struct sharing *sharing, struct shared_key *key, enum aspect aspect) {
+    if (sharing->link.own_batch)
+        return sharing->link.own_batch <= key->crossed[aspect];
     if (is_unconfirmed(sharing, key, aspect))
         key->crossed[aspect] = key->written[aspect];
     return true;
 }
 
-static void read_key_fact(struct sharing *sharing, struct words *words, enum aspect aspect,
-                          struct origin origin) {
+static void read_key_fact(struct sharing *sharing, struct words *words, enum aspect aspect) {
     struct gateway *gateway = sharing->gateway;
     struct shared_key *key = shared_key_named(&sharing->keys, wire_id(words));
     char model[KL_MODEL_NAME_SIZE];
     wire_text(words, model, sizeof model);
-    if (!key || words->is_bad || !is_wanted(sharing, key, aspect, origin))
+    if (!key || words->is_bad || !is_wanted(sharing, key, aspect))
         return;
     struct kl_key_record record = present_record(gateway, key->identity, *model ? model : NULL);
     read_aspect(words, aspect, &record);
@@ -246,17 +244,17 @@ static void read_model_fact(struct sharing *sharing, struct words *words) {
         kl_import_model(sharing->gateway->scheduler, &record, gateway_now(sharing->gateway));
 }
 
-void facts_read_fact(struct sharing *sharing, struct words *words, struct origin origin) {
+void facts_read_fact(struct sharing *sharing, struct words *words) {
     slice kind = wire_name(words);
     for (enum aspect aspect = 0; aspect < ASPECT_COUNT; aspect++)
         if (slice_equals(kind, slice_of(ASPECTS[aspect].name)))
-            read_key_fact(sharing, words, aspect, origin);
-    if (slice_equals(kind, SLICE("model")) && !origin.is_own)
+            read_key_fact(sharing, words, aspect);
+    if (slice_equals(kind, SLICE("model")) && !sharing->link.own_batch)
         read_model_fact(sharing, words);
 }
 
-void facts_read_hint(struct sharing *sharing, struct words *words, struct origin origin) {
-    if (origin.is_own)
+void facts_read_hint(struct sharing *sharing, struct words *words) {
+    if (sharing->link.own_batch)
         return;
     slice kind = wire_name(words);
     uint64_t identity = shared_keys_identity(&sharing->keys, wire_id(words));

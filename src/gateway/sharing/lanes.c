@@ -1,7 +1,7 @@
 // The arbiter of lanes. The scheduler picks a key; the store says whether its lane is still free.
 //
-// While the cluster is degraded, a call must also fit this gateway's share of the key's lanes, and
-// without the store that alone decides. A lane's state is the list that it is on.
+// While the cluster is degraded, a call must also fit this gateway's share of the key's lanes
+// (shares.c), and without the store that alone decides.
 //
 // Answering a claim settles the gateway, which may acquire and release others: so lists are worked
 // off from the front, and a lane is not touched after its answer.
@@ -11,10 +11,6 @@ enum {
     // A contest that a silent member holds up is closed by the first batch after 100 ms.
     HURRY_MS = 100,
     LONGEST_ASK_MS = 1000,
-    // A gateway that has no call at all borrows a lane for a request that has waited this long.
-    IDLE_BORROW_MS = 2000,
-    BORROW_CHECK_MS = 500,
-    MAX_CALLS = 1 << 20, // of one member on one key
 };
 
 struct lane {
@@ -22,32 +18,35 @@ struct lane {
     struct lane_claim *claim; // NULL if it was released before its answer came
     uint64_t identity;
     int lanes;
-    bool is_counted; // in its key's `own_calls`: it is asked for or held
-    bool is_held;
+    enum lane_stage stage;
     uint64_t ticket;
     int64_t asked_at;
 };
 
-static struct lane *first_of(struct list *lanes) {
+static struct lane *first_at(const struct sharing *sharing, enum lane_stage stage) {
+    const struct list *lanes = &sharing->lanes[stage];
     return list_is_empty(lanes) ? NULL : CONTAINER_OF(lanes->next, struct lane, link);
 }
 
-static void move_to(struct list *lanes, struct lane *lane) {
-    list_remove(&lane->link);
-    list_push_back(lanes, &lane->link);
+// A lane counts as a call of this gateway once it has been asked for.
+static void count(struct sharing *sharing, const struct lane *lane, int change) {
+    struct shared_key *key = shared_key_of(&sharing->keys, lane->identity);
+    if (key && lane->stage != LANE_UNASKED)
+        key->own_calls += change;
 }
 
-static void set_counted(struct sharing *sharing, struct lane *lane, bool is_counted) {
-    struct shared_key *key = shared_key_of(&sharing->keys, lane->identity);
-    if (key)
-        key->own_calls += is_counted - lane->is_counted;
-    lane->is_counted = is_counted;
+static void move_to(struct sharing *sharing, struct lane *lane, enum lane_stage stage) {
+    count(sharing, lane, -1);
+    lane->stage = stage;
+    count(sharing, lane, 1);
+    list_remove(&lane->link);
+    list_push_back(&sharing->lanes[stage], &lane->link);
 }
 
 static void discard(struct sharing *sharing, struct lane *lane) {
     if (sharing->borrowed_lane == lane)
         sharing->borrowed_lane = NULL;
-    set_counted(sharing, lane, false);
+    count(sharing, lane, -1);
     list_remove(&lane->link);
     free(lane);
 }
@@ -69,9 +68,7 @@ static void retry_later(struct sharing *sharing, uint64_t identity) {
 }
 
 static void grant(struct sharing *sharing, struct lane *lane) {
-    set_counted(sharing, lane, true);
-    move_to(&sharing->held_lanes, lane);
-    lane->is_held = true;
+    move_to(sharing, lane, LANE_HELD);
     gateway_lane_granted(lane->claim);
 }
 
@@ -87,53 +84,6 @@ static bool is_stale(const struct shared_key *key, const struct lane *lane) {
     return key && lane->ticket <= key->last_stale_ticket;
 }
 
-// ---- Shares ----
-
-static struct dealt_key dealt_as(const struct sharing *sharing, const struct shared_key *key,
-                                 int lanes) {
-    return (struct dealt_key){key->identity, (size_t)(key - sharing->keys.all), lanes};
-}
-
-// The calls that others had beyond their shares when the link was lost. Nobody can say when they
-// end, and any member's share may be where they sit, so for a while all make room for them.
-static int old_excess(const struct sharing *sharing, const struct shared_key *key,
-                      struct dealt_key dealt) {
-    int excess = 0;
-    struct words words = {buffer_slice(&key->old_calls)};
-    while (sharing->old_calls_end && wire_has_more(&words)) {
-        uint64_t member = wire_id(&words);
-        int calls = (int)wire_number(&words, MAX_CALLS);
-        int share = roster_share(&sharing->link.roster, member, dealt);
-        if (member != sharing->link.roster.self.id && calls > share)
-            excess += calls - share;
-    }
-    return excess;
-}
-
-static bool fits_share(const struct sharing *sharing, const struct shared_key *key, int lanes) {
-    const struct roster *roster = &sharing->link.roster;
-    struct dealt_key dealt = dealt_as(sharing, key, lanes);
-    return key->own_calls + old_excess(sharing, key, dealt) <
-           roster_share(roster, roster->self.id, dealt);
-}
-
-static bool is_borrowing_open(const struct sharing *sharing) {
-    return sharing->link.state == LINK_DOWN && !sharing->old_calls_end && !sharing->borrowed_lane;
-}
-
-// With more gateways than a key has lanes, some have no share of it, and it may be the only key
-// that can serve a request. Rather than fail that, a long outage risks one call too many at a time.
-static bool may_borrow(const struct sharing *sharing, const struct shared_key *key,
-                       const struct lane *lane) {
-    const struct roster *roster = &sharing->link.roster;
-    int64_t patience = sharing->gateway->config->topology.options.wait_ms / 2;
-    if (list_is_empty(&sharing->held_lanes))
-        patience = MIN(patience, IDLE_BORROW_MS);
-    return is_borrowing_open(sharing) && key->own_calls == 0 &&
-           roster_share(roster, roster->self.id, dealt_as(sharing, key, lane->lanes)) == 0 &&
-           gateway_now(sharing->gateway) - lane->claim->since >= patience;
-}
-
 // ---- Asking and freeing ----
 
 static void write_key(struct sharing *sharing, const char *verb, const struct lane *lane) {
@@ -143,8 +93,7 @@ static void write_key(struct sharing *sharing, const char *verb, const struct la
 }
 
 static void ask(struct sharing *sharing, struct lane *lane) {
-    set_counted(sharing, lane, true);
-    move_to(&sharing->asked_lanes, lane);
+    move_to(sharing, lane, LANE_ASKED);
     lane->asked_at = gateway_now(sharing->gateway);
     write_key(sharing, "take", lane);
     wire_put_number(&sharing->link.lines, (uint64_t)lane->claim->urgency);
@@ -158,10 +107,10 @@ static void decide(struct sharing *sharing, struct lane *lane) {
         refuse(sharing, lane);
         return;
     }
-    if (may_borrow(sharing, key, lane))
+    if (shares_may_borrow(sharing, key, lane->claim))
         sharing->borrowed_lane = lane;
     if (sharing_is_degraded(sharing) && lane != sharing->borrowed_lane &&
-        !fits_share(sharing, key, lane->lanes)) {
+        !shares_have_room(sharing, key, lane->lanes)) {
         refuse(sharing, lane);
     } else if (sharing_is_linked(sharing)) {
         ask(sharing, lane);
@@ -183,7 +132,7 @@ void lanes_acquire(struct arbiter *arbiter, struct lane_claim *claim) {
                           .identity = claim->identity,
                           .lanes = claim->lanes,
                           .ticket = ++sharing->last_ticket};
-    list_push_back(&sharing->unasked_lanes, &lane->link);
+    list_push_back(&sharing->lanes[LANE_UNASKED], &lane->link);
     if (sharing->link.state != LINK_JOINING)
         decide(sharing, lane);
 }
@@ -192,19 +141,18 @@ void lanes_release(struct arbiter *arbiter, struct lane_claim *claim) {
     struct sharing *sharing = CONTAINER_OF(arbiter, struct sharing, arbiter);
     struct lane *lane = claim->pending;
     lane->claim = NULL;
-    if (lane->is_held && sharing_is_linked(sharing))
+    if (lane->stage == LANE_HELD && sharing_is_linked(sharing))
         write_key(sharing, "free", lane);
-    else if (lane->is_held)
+    else if (lane->stage == LANE_HELD)
         retry_later(sharing, lane->identity);
     // One that has been asked for stays, to be freed if its answer grants it.
-    if (lane->is_held || !lane->is_counted)
+    if (lane->stage != LANE_ASKED)
         discard(sharing, lane);
 }
 
 // ---- Lines from the store ----
 
-void lanes_read_calls(struct sharing *sharing, struct words *words, struct origin origin) {
-    (void)origin;
+void lanes_read_calls(struct sharing *sharing, struct words *words) {
     struct shared_key *key = shared_key_named(&sharing->keys, wire_id(words));
     slice calls = words->rest;
     int elsewhere = 0;
@@ -221,8 +169,7 @@ void lanes_read_calls(struct sharing *sharing, struct words *words, struct origi
     tell_scheduler(sharing, key);
 }
 
-void lanes_read_contest(struct sharing *sharing, struct words *words, struct origin origin) {
-    (void)origin;
+void lanes_read_contest(struct sharing *sharing, struct words *words) {
     uint64_t contest = wire_id(words);
     while (wire_has_more(words))
         if (wire_id(words) == sharing->link.roster.self.id)
@@ -233,7 +180,7 @@ void lanes_read_contest(struct sharing *sharing, struct words *words, struct ori
 static struct lane *answered_lane(struct sharing *sharing, uint64_t member, uint64_t ticket) {
     if (member != sharing->link.roster.self.id)
         return NULL;
-    LIST_EACH (link, &sharing->asked_lanes) {
+    LIST_EACH (link, &sharing->lanes[LANE_ASKED]) {
         struct lane *lane = CONTAINER_OF(link, struct lane, link);
         if (lane->ticket == ticket)
             return lane;
@@ -251,8 +198,7 @@ static void take_grant(struct sharing *sharing, struct lane *lane) {
     }
 }
 
-void lanes_read_granted(struct sharing *sharing, struct words *words, struct origin origin) {
-    (void)origin;
+void lanes_read_granted(struct sharing *sharing, struct words *words) {
     uint64_t member = wire_id(words);
     uint64_t ticket = wire_id(words);
     uint64_t identity = shared_keys_identity(&sharing->keys, wire_id(words));
@@ -266,8 +212,7 @@ void lanes_read_granted(struct sharing *sharing, struct words *words, struct ori
                                 gateway_now(sharing->gateway));
 }
 
-void lanes_read_refused(struct sharing *sharing, struct words *words, struct origin origin) {
-    (void)origin;
+void lanes_read_refused(struct sharing *sharing, struct words *words) {
     uint64_t member = wire_id(words);
     struct lane *lane = answered_lane(sharing, member, wire_id(words));
     if (lane) {
@@ -281,34 +226,20 @@ void lanes_read_refused(struct sharing *sharing, struct words *words, struct ori
 // While the link is up, each lane of this gateway is counted in the store, or asked for.
 void lanes_on_welcome(struct sharing *sharing) {
     wire_begin(&sharing->link.lines, "hold");
-    LIST_EACH (link, &sharing->held_lanes) {
+    LIST_EACH (link, &sharing->lanes[LANE_HELD]) {
         uint64_t identity = CONTAINER_OF(link, struct lane, link)->identity;
         wire_put_number(&sharing->link.lines, shared_keys_name(&sharing->keys, identity));
     }
 }
 
-static void set_calls_aside(struct sharing *sharing) {
-    // A link that comes and goes has nothing new to tell of what others do meanwhile.
-    bool is_news = sharing->degraded_since < 0;
-    if (is_news)
-        sharing->old_calls_end = gateway_now(sharing->gateway) + MEMBER_GONE_MS;
-    for (size_t i = 0; i < sharing->keys.count; i++) {
-        struct shared_key *key = &sharing->keys.all[i];
-        if (is_news) {
-            buffer_clear(&key->old_calls);
-            buffer_append(&key->old_calls, buffer_slice(&key->calls));
-        }
-        buffer_clear(&key->calls);
-        key->calls_elsewhere = 0;
-    }
-}
-
 void lanes_on_link_lost(struct sharing *sharing) {
-    set_calls_aside(sharing);
+    for (size_t i = 0; i < sharing->keys.count; i++) {
+        buffer_clear(&sharing->keys.all[i].calls);
+        sharing->keys.all[i].calls_elsewhere = 0;
+    }
     sharing->contest = 0;
-    for (struct lane *lane; (lane = first_of(&sharing->asked_lanes));) {
-        set_counted(sharing, lane, false);
-        move_to(&sharing->unasked_lanes, lane);
+    for (struct lane *lane; (lane = first_at(sharing, LANE_ASKED));) {
+        move_to(sharing, lane, LANE_UNASKED);
         if (!lane->claim)
             discard(sharing, lane);
     }
@@ -318,14 +249,9 @@ void lanes_on_link_lost(struct sharing *sharing) {
 void lanes_on_new_keys(struct sharing *sharing) {
     for (size_t i = 0; i < sharing->keys.count; i++)
         sharing->keys.all[i].own_calls = 0;
-    struct list *counted[] = {&sharing->asked_lanes, &sharing->held_lanes};
-    for (size_t i = 0; i < COUNT_OF(counted); i++) {
-        LIST_EACH (link, counted[i]) {
-            struct lane *lane = CONTAINER_OF(link, struct lane, link);
-            lane->is_counted = false;
-            set_counted(sharing, lane, true);
-        }
-    }
+    for (enum lane_stage stage = 0; stage < LANE_STAGES; stage++)
+        LIST_EACH (link, &sharing->lanes[stage])
+            count(sharing, CONTAINER_OF(link, struct lane, link), 1);
 }
 
 void lanes_reconsider(struct sharing *sharing) {
@@ -333,7 +259,7 @@ void lanes_reconsider(struct sharing *sharing) {
         return;
     for (size_t i = 0; i < sharing->keys.count; i++)
         tell_scheduler(sharing, &sharing->keys.all[i]);
-    for (struct lane *lane; (lane = first_of(&sharing->unasked_lanes));)
+    for (struct lane *lane; (lane = first_at(sharing, LANE_UNASKED));)
         decide(sharing, lane);
     gateway_settle(sharing->gateway);
 }
@@ -351,7 +277,7 @@ static void retry_keys(struct sharing *sharing) {
 }
 
 static void hurry(struct sharing *sharing, int64_t now) {
-    const struct lane *oldest = first_of(&sharing->asked_lanes);
+    const struct lane *oldest = first_at(sharing, LANE_ASKED);
     if (!oldest || now <= MAX(oldest->asked_at, sharing->hurried_at) + HURRY_MS)
         return;
     sharing->hurried_at = now;
@@ -362,16 +288,9 @@ static void hurry(struct sharing *sharing, int64_t now) {
 
 void lanes_on_turn(struct sharing *sharing) {
     int64_t now = gateway_now(sharing->gateway);
-    if (sharing->old_calls_end && now >= sharing->old_calls_end) {
-        sharing->old_calls_end = 0;
+    // The scheduler offers no key again that was refused, unless it is told to.
+    if (shares_advance(sharing, now))
         lanes_reconsider(sharing);
-    }
-    // The scheduler offers no key again that was refused, though a waiter may now borrow it.
-    if (is_borrowing_open(sharing) && now >= sharing->borrow_check_at &&
-        sharing_has_waiters(sharing)) {
-        sharing->borrow_check_at = now + BORROW_CHECK_MS;
-        lanes_reconsider(sharing);
-    }
     retry_keys(sharing);
     hurry(sharing, now);
     if (sharing->contest) {
@@ -383,6 +302,6 @@ void lanes_on_turn(struct sharing *sharing) {
 
 // The gateway has released every claim, so only unanswered ones are left.
 void lanes_free(struct sharing *sharing) {
-    LIST_EACH (link, &sharing->asked_lanes)
+    LIST_EACH (link, &sharing->lanes[LANE_ASKED])
         free(CONTAINER_OF(link, struct lane, link));
 }

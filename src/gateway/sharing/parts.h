@@ -1,5 +1,5 @@
-// What the files of sharing have in common. sharing.c follows the link, and hands each line from
-// the store to one of the others: lanes.c, facts.c or registry.c.
+// What the files of sharing have in common. The lines that they write and read are listed in
+// cluster/main.lua.
 #pragma once
 
 #include "cluster/link.h"
@@ -7,6 +7,17 @@
 #include "gateway/sharing.h"
 #include "gateway/sharing/keys.h"
 #include "keylane/watch.h"
+
+enum {
+    MAX_CALLS = 1 << 20, // of one member on one key
+};
+
+enum lane_stage {
+    LANE_UNASKED, // for longer than a moment only while the link is joining
+    LANE_ASKED,
+    LANE_HELD,
+    LANE_STAGES,
+};
 
 struct sharing {
     struct gateway *gateway;
@@ -20,30 +31,32 @@ struct sharing {
     struct observer observer;
     struct lease_registry registry;
 
-    // What on_news saw last.
-    enum link_state state;
-    uint64_t roster_changes;
+    // sharing.c
+    enum link_state state;      // as on_news saw it last
+    uint64_t roster_changes;    // likewise
+    struct list catch_ups;      // that wait for a batch to be sent
+    struct list sent_catch_ups; // that wait for this one:
+    uint64_t catch_up_batch;
+
+    // health.c
     int logged_members;
     int logged_away;
     bool is_cut_off;        // the link has been down, and not proved itself since
     int64_t degraded_since; // -1 while all is well
 
-    struct list catch_ups;      // that wait for a batch to be sent
-    struct list sent_catch_ups; // that wait for this one:
-    uint64_t catch_up_batch;
-
-    // Each of these lists is oldest first.
-    struct list unasked_lanes; // while the link is joining
-    struct list asked_lanes;
-    struct list held_lanes;
+    // lanes.c
+    struct list lanes[LANE_STAGES]; // each oldest first
     uint64_t last_ticket;
     uint64_t contest;          // the latest that this gateway has yet to say it has seen; or 0
     int64_t hurried_at;        // when the store was last reminded of lanes that were asked for
-    int64_t old_calls_end;     // until then the calls that others had when the link was lost count
     struct list keys_to_retry; // that the scheduler may wrongly take for full
     const struct lane *borrowed_lane; // held beyond this gateway's share; or NULL
+
+    // shares.c
+    int64_t old_calls_end; // until then the calls that others had when the link was lost count
     int64_t borrow_check_at;
 
+    // registry.c
     struct list lease_questions;
     int64_t prolong_at;
 };
@@ -64,9 +77,25 @@ static inline bool sharing_has_waiters(const struct sharing *sharing) {
 }
 
 // Takes in one kind of line. It does nothing if the words are bad.
-typedef void line_reader(struct sharing *sharing, struct words *words, struct origin origin);
+typedef void line_reader(struct sharing *sharing, struct words *words);
 
-// ---- Lanes ----
+// ---- health.c ----
+
+void health_on_news(struct sharing *sharing);
+void health_on_new_roster(struct sharing *sharing);
+
+// ---- shares.c ----
+
+// Whether one more call fits this gateway's share of a key that has this many lanes.
+bool shares_have_room(const struct sharing *sharing, const struct shared_key *key, int lanes);
+bool shares_may_borrow(const struct sharing *sharing, const struct shared_key *key,
+                       const struct lane_claim *claim);
+// Before the others' calls are forgotten, and before health.c hears of it.
+void shares_on_link_lost(struct sharing *sharing);
+// Returns whether the time that has passed may let a call start that could not before.
+bool shares_advance(struct sharing *sharing, int64_t now);
+
+// ---- lanes.c ----
 
 void lanes_acquire(struct arbiter *arbiter, struct lane_claim *claim);
 void lanes_release(struct arbiter *arbiter, struct lane_claim *claim);
@@ -81,7 +110,7 @@ void lanes_reconsider(struct sharing *sharing);
 void lanes_on_turn(struct sharing *sharing);
 void lanes_free(struct sharing *sharing);
 
-// ---- Facts ----
+// ---- facts.c ----
 
 void facts_on_notice(struct observer *observer, const struct kl_notice *notice);
 void facts_on_binding(struct observer *observer, uint64_t name, uint64_t identity);
@@ -90,7 +119,7 @@ line_reader facts_read_fact, facts_read_hint;
 
 void facts_on_welcome(struct sharing *sharing);
 
-// ---- Leases ----
+// ---- registry.c ----
 
 void registry_open(struct sharing *sharing);
 

@@ -139,8 +139,8 @@ static void ask(struct lease_registry *registry, enum question_kind kind,
 
 // The store answers in order, so this takes the first question about the lease off the list.
 // Returns whether its asker still waits.
-static bool close_question(struct sharing *sharing, uint64_t id, struct origin origin) {
-    if (!origin.is_own)
+static bool close_question(struct sharing *sharing, uint64_t id) {
+    if (!sharing->link.own_batch)
         return false;
     LIST_EACH (link, &sharing->lease_questions) {
         struct question *question = CONTAINER_OF(link, struct question, link);
@@ -181,19 +181,19 @@ void registry_open(struct sharing *sharing) {
 
 // ---- Lines from the store ----
 
-void registry_read_lease(struct sharing *sharing, struct words *words, struct origin origin) {
-    (void)origin; // the answer to an update of our own may be a rival, or an ending
+// Also if it answers an update of our own, since it may then be a rival, or an ending.
+void registry_read_lease(struct sharing *sharing, struct words *words) {
     struct lease_copy lease = {0};
     if (read_lease(sharing, words, &lease))
         leases_take_in(sharing->leases, &lease.facts);
 }
 
-void registry_read_claimed(struct sharing *sharing, struct words *words, struct origin origin) {
-    if (!origin.is_own)
-        registry_read_lease(sharing, words, origin);
+void registry_read_claimed(struct sharing *sharing, struct words *words) {
+    if (!sharing->link.own_batch)
+        registry_read_lease(sharing, words);
 }
 
-void registry_read_verdict(struct sharing *sharing, struct words *words, struct origin origin) {
+void registry_read_verdict(struct sharing *sharing, struct words *words) {
     static const slice VERDICTS[] = {[CLAIM_AGREED] = SLICE_INIT("agreed"),
                                      [CLAIM_HELD_ELSEWHERE] = SLICE_INIT("held"),
                                      [CLAIM_TOO_MANY_WORKERS] = SLICE_INIT("full")};
@@ -204,36 +204,35 @@ void registry_read_verdict(struct sharing *sharing, struct words *words, struct 
     for (size_t i = 0; i < COUNT_OF(VERDICTS); i++)
         if (slice_equals(verdict, VERDICTS[i]))
             answer = (enum claim_answer)i;
-    if (close_question(sharing, id, origin))
+    if (close_question(sharing, id))
         leases_claim_answered(sharing->leases, id, answer, holder);
 }
 
-void registry_read_withdrawn(struct sharing *sharing, struct words *words, struct origin origin) {
+void registry_read_withdrawn(struct sharing *sharing, struct words *words) {
     uint64_t id = wire_id(words);
-    close_question(sharing, id, origin);
+    close_question(sharing, id);
     // Also if it is our own: the welcome may have brought the lease back.
     if (!words->is_bad)
         leases_take_withdrawal(sharing->leases, id);
 }
 
-static void read_ending(struct sharing *sharing, struct words *words, struct origin origin,
-                        bool stands) {
+static void read_ending(struct sharing *sharing, struct words *words, bool stands) {
     struct lease_copy lease = {0};
     if (!read_lease(sharing, words, &lease))
         return;
     uint64_t id = lease.facts.record.terms.id;
-    if (close_question(sharing, id, origin))
+    if (close_question(sharing, id))
         leases_end_answered(sharing->leases, id, stands ? NULL : &lease.facts);
     else
         leases_take_in(sharing->leases, &lease.facts);
 }
 
-void registry_read_ended(struct sharing *sharing, struct words *words, struct origin origin) {
-    read_ending(sharing, words, origin, true);
+void registry_read_ended(struct sharing *sharing, struct words *words) {
+    read_ending(sharing, words, true);
 }
 
-void registry_read_overruled(struct sharing *sharing, struct words *words, struct origin origin) {
-    read_ending(sharing, words, origin, false);
+void registry_read_overruled(struct sharing *sharing, struct words *words) {
+    read_ending(sharing, words, false);
 }
 
 // ---- Changes of the link ----

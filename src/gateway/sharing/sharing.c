@@ -1,3 +1,4 @@
+// Opens and closes sharing, follows the link, and hands each line from the store to its reader.
 #include "gateway/sharing/parts.h"
 
 static const struct {
@@ -17,8 +18,6 @@ static const struct {
     {SLICE_INIT("ended"), registry_read_ended},
     {SLICE_INIT("overruled"), registry_read_overruled},
 };
-
-static const char NO_MEMORY[] = "this gateway is short of memory";
 
 static struct sharing *sharing_of(struct link *link) {
     return CONTAINER_OF(link, struct sharing, link);
@@ -61,77 +60,12 @@ static void advance_catch_ups(struct sharing *sharing) {
     link_poke(link);
 }
 
-// ---- Health ----
-
-static void describe_trouble(const struct sharing *sharing, char *text, size_t size) {
-    const struct roster *roster = &sharing->link.roster;
-    if (!sharing->link.is_proven)
-        snprintf(text, size,
-                 "The store cannot be used: %s. This gateway serves on its share of the lanes, "
-                 "as 1 of %d known, and refuses new claims.",
-                 sharing->link.cause, roster->count);
-    else
-        snprintf(text, size,
-                 "The store does not hear from %d of %d gateways. Each keeps to its share of the "
-                 "lanes until they are back, or are counted as gone after %d s.",
-                 roster_away_count(roster), roster->count, MEMBER_GONE_MS / 1000);
-}
-
-// An outage ends only when the link has proved itself, so one that comes and goes is one outage.
-static void note_health(struct sharing *sharing) {
-    const struct link *link = &sharing->link;
-    if (link->state == LINK_DOWN && !sharing->is_cut_off) {
-        sharing->is_cut_off = true;
-        sharing->counters.outages++;
-        LOG(LOG_WARNING, "the cluster's store cannot be used", LOG_TEXT("why", link->cause));
-    } else if (link->is_proven && sharing->is_cut_off) {
-        sharing->is_cut_off = false;
-        LOG(LOG_INFO, "the cluster's store is back");
-    }
-    if (!sharing->is_cut_off && !sharing_is_degraded(sharing))
-        sharing->degraded_since = -1;
-    else if (sharing->degraded_since < 0)
-        sharing->degraded_since = gateway_now(sharing->gateway);
-}
-
-static void log_members(struct sharing *sharing) {
-    int members = sharing->link.roster.count;
-    int away = roster_away_count(&sharing->link.roster);
-    if (members != sharing->logged_members || away != sharing->logged_away)
-        LOG(away ? LOG_WARNING : LOG_INFO, "cluster", LOG_NUMBER("members", members),
-            LOG_NUMBER("away", away));
-    sharing->logged_members = members;
-    sharing->logged_away = away;
-}
-
-bool sharing_view(const struct gateway *gateway, struct sharing_view *view) {
-    if (!gateway->arbiter)
-        return false;
-    const struct sharing *sharing = CONTAINER_OF(gateway->arbiter, struct sharing, arbiter);
-    const struct roster *roster = &sharing->link.roster;
-    *view = (struct sharing_view){.degraded = sharing->degraded_since >= 0,
-                                  .member_count = roster->count,
-                                  .counters = sharing->counters};
-    view->counters.messages_sent = sharing->link.sent;
-    view->counters.messages_received = sharing->link.messages_received;
-    if (view->degraded) {
-        view->degraded_ms = gateway_now(gateway) - sharing->degraded_since;
-        describe_trouble(sharing, view->trouble, sizeof view->trouble);
-    }
-    for (int i = 0; i < roster->count; i++) {
-        memcpy(view->members[i].name, roster->members[i].name, MEMBER_NAME_SIZE);
-        view->members[i].self = roster->members[i].id == roster->self.id;
-        view->members[i].away = roster->members[i].is_away;
-    }
-    return true;
-}
-
 // ---- The link ----
 
 static void on_welcome(struct link *link) {
     struct sharing *sharing = sharing_of(link);
     if (!update_keys(sharing)) {
-        link_drop(link, NO_MEMORY);
+        link_drop(link, LINK_NO_MEMORY);
         return;
     }
     lanes_on_welcome(sharing);
@@ -139,10 +73,10 @@ static void on_welcome(struct link *link) {
     registry_on_welcome(sharing);
 }
 
-static void on_line(struct link *link, slice verb, struct words *words, struct origin origin) {
+static void on_line(struct link *link, slice verb, struct words *words) {
     for (size_t i = 0; i < COUNT_OF(READERS); i++)
         if (slice_equals(verb, READERS[i].verb))
-            READERS[i].read(sharing_of(link), words, origin);
+            READERS[i].read(sharing_of(link), words);
 }
 
 static void on_news(struct link *link) {
@@ -151,11 +85,13 @@ static void on_news(struct link *link) {
     bool has_new_roster = sharing->roster_changes != link->roster_changes;
     sharing->state = link->state;
     sharing->roster_changes = link->roster_changes;
-    if (before == LINK_UP && link->state != LINK_UP)
+    if (before == LINK_UP && link->state != LINK_UP) {
+        shares_on_link_lost(sharing);
         lanes_on_link_lost(sharing);
-    note_health(sharing);
+    }
+    health_on_news(sharing);
     if (has_new_roster)
-        log_members(sharing);
+        health_on_new_roster(sharing);
     if (link->state == LINK_DOWN)
         registry_on_link_down(sharing);
     if (before != link->state || has_new_roster)
@@ -174,7 +110,10 @@ static bool on_turn(struct link *link) {
 // Only a welcome tells what is known of the keys and models that are new here.
 static void on_reload(struct observer *observer) {
     struct sharing *sharing = CONTAINER_OF(observer, struct sharing, observer);
-    link_drop(&sharing->link, update_keys(sharing) ? "it does not answer in time" : NO_MEMORY);
+    if (update_keys(sharing))
+        link_rejoin(&sharing->link);
+    else
+        link_drop(&sharing->link, LINK_NO_MEMORY);
     lanes_reconsider(sharing);
 }
 
@@ -204,12 +143,12 @@ static struct sharing *sharing_new(struct gateway *gateway, struct leases *lease
     if (!sharing)
         return NULL;
     *sharing = (struct sharing){.gateway = gateway, .leases = leases, .degraded_since = -1};
-    struct list *lists[] = {&sharing->catch_ups,      &sharing->sent_catch_ups,
-                            &sharing->unasked_lanes,  &sharing->asked_lanes,
-                            &sharing->held_lanes,     &sharing->keys_to_retry,
+    struct list *lists[] = {&sharing->catch_ups, &sharing->sent_catch_ups, &sharing->keys_to_retry,
                             &sharing->lease_questions};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         list_init(lists[i]);
+    for (enum lane_stage stage = 0; stage < LANE_STAGES; stage++)
+        list_init(&sharing->lanes[stage]);
     return sharing;
 }
 
