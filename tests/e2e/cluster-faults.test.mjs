@@ -31,7 +31,9 @@ describe("the store", () => {
       await store.kill();
       await agreed(gateways, { degraded: true });
       await loads.advance(10);
-      assert.match(await (await gateways[0].get("/metrics")).text(), /cluster_degraded 1/);
+      const metrics = await (await gateways[0].get("/metrics")).text();
+      assert.match(metrics, /^keylane_cluster_degraded 1$/m);
+      assert.match(metrics, /^keylane_cluster_members 3$/m);
       await store.start();
     }));
 
@@ -98,6 +100,33 @@ describe("over the time in which a member counts as gone", { concurrency: true }
     assert.equal(provider.peak, 2);
     assert.equal((await release())[0].status, 200);
   });
+
+  test("a gateway is killed under load, and started again", async (t) => {
+    const { provider, gateways, join } = await startCluster(t, { keys: 6, callMs: 100 });
+    const [killed, ...others] = gateways;
+    const loads = startLoads(others, 6);
+    const doomed = startLoad(killed, 6);
+    await doomed.advance(5);
+    await killed.stop("SIGKILL");
+    await assert.rejects(doomed.stop());
+    const successor = await join();
+    const load = startLoad(successor, 6);
+    await Promise.all([load.advance(5), loads.advance(5)]);
+    await agreed([...others, successor]);
+    await Promise.all([load.stop(), loads.stop()]);
+    assert.equal(provider.peak, 2);
+  });
+
+  test("a gateway is paused under load, and goes on", (t) =>
+    underLoad(t, async ({ gateways: [paused, ...others], loads }) => {
+      paused.child.kill("SIGSTOP");
+      try {
+        await agreed(others, { members: 3, degraded: true });
+        await Promise.all(loads.each.slice(1).map((load) => load.advance(5)));
+      } finally {
+        paused.child.kill("SIGCONT");
+      }
+    }));
 
   test("a paused gateway comes back without a lane too many", async (t) => {
     const { provider, gateways } = await startCluster(t, { keys: 1, callMs: 50 });

@@ -29,7 +29,21 @@ import { newStateFile } from "./harness/leases.mjs";
 
 const keyOf = (reply) => Number(reply.headers.get("x-keylane-key"));
 
-test("three saturated gateways fill every lane and no more, and none starves", async (t) => {
+test("three gateways fill every lane between them, and no more", async (t) => {
+  const { provider, gateways } = await startCluster(t);
+  const ask = (gateway) => Array.from({ length: 4 }, () => gateway.chat({ hold: true }));
+  const replies = gateways.flatMap(ask);
+  for (const wave of [1, 2]) {
+    await provider.call(6 * wave - 1);
+    await Promise.all(gateways.map(caughtUp));
+    assert.equal(provider.open.size, 6);
+    for (const call of [...provider.open]) call.finish();
+  }
+  for (const reply of await Promise.all(replies)) assert.equal(reply.status, 200);
+  assert.equal(provider.peak, 2);
+});
+
+test("a gateway with a long queue starves no other", async (t) => {
   const { provider, gateways } = await startCluster(t, { keys: 2 });
   const greedy = startLoad(gateways[0], 24);
   await greedy.advance(20);

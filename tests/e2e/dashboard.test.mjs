@@ -11,6 +11,7 @@ import {
   startGateway,
   startProvider,
 } from "./harness/index.mjs";
+import { startCluster } from "./harness/cluster.mjs";
 import { largePools, startTroubledGateway } from "./harness/operator.mjs";
 
 let browser;
@@ -202,4 +203,17 @@ test("among 16 pools of 1,024 keys, one is found and disabled", async (t) => {
   await press(page, "Disable");
   await page.locator('.cell.disabled[data-key="151023"]').waitFor();
   await sees(page, "#outages li", "1 key disabled");
+});
+
+test("a cluster's members are listed, and the loss of its store shows", async (t) => {
+  const { store, gateways } = await startCluster(t, { size: 2 });
+  const page = await open(t, gateways[0]);
+  await sees(page, "#cluster", "In step");
+  await sees(page, "#cluster li", `:${gateways[0].port}this gateway`);
+  await store.kill();
+  await sees(page, "#cluster", "Degraded");
+  await sees(page, "#cluster li", `:${gateways[1].port}`);
+  await sees(page, "body", "The store cannot be used");
+  await store.start();
+  await sees(page, "#cluster", "In step");
 });
