@@ -32,7 +32,8 @@ static int64_t share_of_wait(const struct kl_scheduler *scheduler, const struct 
 }
 
 // A request that will run out of keys before it runs out of attempts has fewer pauses to outlast an
-// outage with, so they grow with the outage too.
+// outage with, so they grow with the outage too. In small pools it may never leave every model, so
+// once the outage is more than a burst it pauses before its last keys in any case.
 void kl_plan_pause(const struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
     const struct slot *slot = kl_slot_find(scheduler, last_refusal(ticket)->address);
     bool closed = slot && slot->route->health.closed;
@@ -44,10 +45,12 @@ void kl_plan_pause(const struct kl_scheduler *scheduler, struct kl_ticket *ticke
     int64_t longest_ms = (closed ? LONGEST_FIRST_CLOSED_PAUSE_MS : LONGEST_FIRST_PAUSE_MS)
                          << doublings;
     int64_t pause_ms = MIN(share_of_wait(scheduler, ticket, attempts_left), longest_ms);
-    if (keys_left < attempts_left) {
-        int64_t stretched_ms = OUTAGE_FACTOR * kl_outage_ms(scheduler, ticket->line);
-        pause_ms = MAX(pause_ms, MIN(stretched_ms, share_of_wait(scheduler, ticket, keys_left)));
-    }
+    int64_t outage_ms = kl_outage_ms(scheduler, ticket->line);
+    if (keys_left < attempts_left)
+        pause_ms = MAX(pause_ms,
+                       MIN(OUTAGE_FACTOR * outage_ms, share_of_wait(scheduler, ticket, keys_left)));
+    ticket->sparing =
+        keys_left <= RESERVED_ATTEMPTS && outage_ms > KL_OVERLOAD_WINDOW_SECONDS * SECOND_MS;
     ticket->pause_until = scheduler->now + pause_ms;
     ticket->brief_pause_until = scheduler->now + BRIEF_PAUSE_MS * (doublings + 1);
 }
@@ -68,7 +71,8 @@ static bool must_pause(const struct survey *survey, bool has_left_all) {
         return false;
     if (ticket->must_pause || !survey->live)
         return true;
-    return has_left_all && (now < ticket->brief_pause_until || !others_were_served(ticket));
+    return (has_left_all || ticket->sparing) &&
+           (now < ticket->brief_pause_until || !others_were_served(ticket));
 }
 
 static bool home_is_free(const struct survey *survey) {

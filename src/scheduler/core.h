@@ -183,6 +183,7 @@ struct route {
     int cursor;
     struct health health;
     uint64_t reopened_serial;
+    int64_t false_alarms;     // Closings in a row that were over in a moment.
     uint64_t accepted_serial; // Of the latest call that gave output.
     struct ranks ranks;
     int reasons[REASON_DISABLED + 1];
@@ -304,6 +305,7 @@ struct kl_ticket {
     int suspects;
     int pauses;
     bool must_pause; // Even before a model that it has not left.
+    bool sparing;    // Likewise, but only while nobody else is served.
     int64_t pause_until;
     int64_t brief_pause_until; // Enough, once others have been served since its refusal.
     int64_t least_context;

@@ -8,6 +8,10 @@ enum {
     SHORTEST_TRIAL_INTERVAL_MS = 500,
     LONGEST_TRIAL_INTERVAL_MS = 10 * SECOND_MS,
     TRIAL_INTERVAL_DIVISOR = 8,
+    // Where calls fail at random, a model closes by chance again and again, and is back at once.
+    FALSE_ALARM_MS = 2 * SECOND_MS,
+    FALSE_ALARMS_OF_A_FLAKY_MODEL = 3,
+    FLAKY_TRIAL_INTERVAL_MS = 125,
     // While other models serve, less is lost by noticing late, and still less if nobody waits.
     UNHURRIED_FACTOR = 2,
     UNNEEDED_FACTOR = 3,
@@ -41,12 +45,17 @@ int64_t kl_outage_ms(const struct kl_scheduler *scheduler, const struct line *li
     return shortest == KL_NEVER ? 0 : shortest;
 }
 
+static int64_t shortest_interval_ms(const struct route *route) {
+    return route->false_alarms >= FALSE_ALARMS_OF_A_FLAKY_MODEL ? FLAKY_TRIAL_INTERVAL_MS
+                                                                : SHORTEST_TRIAL_INTERVAL_MS;
+}
+
 // The interval runs from a trial's start, so one that hangs does not hold up the next.
 void kl_health_on_trial(struct kl_scheduler *scheduler, struct route *route,
                         const struct line *line, bool others_serve) {
     note_trouble(&route->health, scheduler->now);
     int64_t part_ms = trouble_ms(&route->health, scheduler->now) / TRIAL_INTERVAL_DIVISOR;
-    int64_t in_ms = MAX(part_ms, SHORTEST_TRIAL_INTERVAL_MS);
+    int64_t in_ms = MAX(part_ms, shortest_interval_ms(route));
     if (others_serve)
         in_ms *= line->waiting ? UNHURRIED_FACTOR : UNNEEDED_FACTOR;
     int64_t attempts =
@@ -66,6 +75,8 @@ void kl_route_close(struct kl_scheduler *scheduler, struct route *route, int64_t
 
 // The overloads were not the keys' fault, so their rests and strikes go too.
 void kl_route_reopen(struct kl_scheduler *scheduler, struct route *route) {
+    bool brief = trouble_ms(&route->health, scheduler->now) < FALSE_ALARM_MS;
+    route->false_alarms = brief ? route->false_alarms + 1 : 0;
     route->health = (struct health){0};
     route->reopened_serial = scheduler->serial;
     kl_timer_set(&scheduler->route_timers, &route->timer, KL_NEVER);
@@ -116,7 +127,7 @@ void kl_health_on_overload(struct kl_scheduler *scheduler, const struct call *ca
     note_sighting(health->conversations, COUNT_OF(health->conversations), conversation,
                   scheduler->now);
     if (is_overloaded(route, scheduler->now)) {
-        kl_route_close(scheduler, route, SHORTEST_TRIAL_INTERVAL_MS);
+        kl_route_close(scheduler, route, shortest_interval_ms(route));
         announce(scheduler, call->slot);
     }
 }

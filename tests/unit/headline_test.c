@@ -92,7 +92,9 @@ TEST(broken_streams) {
 }
 
 TEST(long_outage) {
-    assert_kept_by_all("long-outage", VARIATIONS("agents 1", "agents 100", "keys 4, 2\nagents 6"),
+    assert_kept_by_all("long-outage",
+                       VARIATIONS("agents 1", "agents 100", "keys 4, 2\nagents 6",
+                                  "keys 3, 2\nagents 1", "keys 2\nagents 1"),
                        5, (struct promise){0, ANY, 0, ANY});
 }
 
