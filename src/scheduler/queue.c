@@ -208,8 +208,9 @@ static struct kl_ticket *best_for_cache(struct turn turn) {
         return turn.ticket;
     if (!list_is_empty(homed))
         return CONTAINER_OF(homed->next, struct kl_ticket, home_link);
-    return list_is_empty(spare) ? turn.ticket
-                                : CONTAINER_OF(spare->next, struct kl_ticket, spare_link);
+    if (list_is_empty(spare) || !list_is_empty(&turn.ticket->spare_link))
+        return turn.ticket;
+    return CONTAINER_OF(spare->next, struct kl_ticket, spare_link);
 }
 
 static struct turn prefer_cache(struct kl_scheduler *scheduler, struct turn turn) {
