@@ -9,6 +9,7 @@
 
 #include <jansson.h>
 #include <math.h>
+#include <strings.h>
 
 enum {
     // Longer than a worker is likely to spend in a build or a test run between two calls.
@@ -242,8 +243,19 @@ static bool is_text_within(const json_t *value, size_t size) {
     return json_string_length(value) > 0 && json_string_length(value) < size;
 }
 
+// Other members are the dispatcher's own business, but `ttl` or `ttlSeconds` would leave a claim
+// held for longer than it thinks.
+static bool misnames_ttl(json_t *body) {
+    for (void *at = json_object_iter(body); at; at = json_object_iter_next(body, at)) {
+        const char *name = json_object_iter_key(at);
+        if (strncasecmp(name, "ttl", 3) == 0 && strcmp(name, "ttl_seconds") != 0)
+            return true;
+    }
+    return false;
+}
+
 // Returns what is wrong with them, or NULL.
-static const char *read_terms(const json_t *body, struct kl_lease_terms *terms) {
+static const char *read_terms(json_t *body, struct kl_lease_terms *terms) {
     const json_t *claim = optional(body, "claim");
     const json_t *model = optional(body, "model");
     const json_t *ttl = optional(body, "ttl_seconds");
@@ -252,6 +264,8 @@ static const char *read_terms(const json_t *body, struct kl_lease_terms *terms) 
         return "`claim` must be a string of 1 to 256 bytes that names the task.";
     if (model && !is_text_within(model, KL_MODEL_NAME_SIZE))
         return "`model` must be a string of 1 to 255 bytes.";
+    if (misnames_ttl(body))
+        return "A lease's time is set by `ttl_seconds`, spelled just so.";
     if (seconds < 0.1 || seconds > LONGEST_TTL_SECONDS)
         return "`ttl_seconds` must be a number from 0.1 to 604800, which is a week.";
     *terms = (struct kl_lease_terms){.claim = json_string_value(claim),

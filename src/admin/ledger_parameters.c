@@ -176,9 +176,23 @@ static slice decode(slice encoded, struct buffer *texts) {
     return slice_skip(buffer_slice(texts), start);
 }
 
+static bool accepts(const struct reading *reading, const struct parameter *parameter, slice text) {
+    return text.size > 0 && (!parameter->read || parameter->read(reading, text));
+}
+
+const char *ledger_parameter_fault(const char *name, slice text, bool for_totals) {
+    SCOPED_BUFFER(unused);
+    const struct parameter *parameter =
+        find_parameter(slice_of(name), for_totals ? FOR_TOTALS : FOR_ROWS, &unused);
+    if (!parameter)
+        return "";
+    struct ledger_query query = ledger_query_for(NULL);
+    return accepts(&(struct reading){&query}, parameter, text) ? NULL : parameter->wanted;
+}
+
 static bool read_value(const struct reading *reading, const struct parameter *parameter, slice text,
                        struct buffer *error) {
-    if (text.size == 0 || (parameter->read && !parameter->read(reading, text))) {
+    if (!accepts(reading, parameter, text)) {
         buffer_printf(error, "`%s` must be %s.", parameter->name, parameter->wanted);
         return false;
     }

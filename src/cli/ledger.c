@@ -1,5 +1,5 @@
-// `keylane ledger`: prints a running gateway's ledger. The gateway reads and checks the filters.
-#include "store/ledger.h"
+// `keylane ledger`: prints a running gateway's ledger.
+#include "admin/ledger_parameters.h"
 #include "cli/remote.h"
 #include "cli/settings.h"
 #include "cli/terminal.h"
@@ -151,12 +151,26 @@ static void print_result(const struct arguments *arguments, const json_t *result
                    remote_text(result, "trouble"));
 }
 
+static int check_filters(const struct arguments *arguments) {
+    bool totals = argument_flag(arguments, "totals");
+    for (size_t i = 0; i < COUNT_OF(FILTERS); i++) {
+        const char *option = FILTERS[i][0], *text = argument_text(arguments, option);
+        const char *fault =
+            text ? ledger_parameter_fault(FILTERS[i][1], slice_of(text), totals) : NULL;
+        if (fault && *fault)
+            return usage_error(arguments, "--%s takes %s", option, fault);
+        if (fault)
+            return usage_error(arguments, "--%s %s with --totals", option,
+                               totals ? "does not go" : "goes");
+    }
+    return EXIT_SUCCESS;
+}
+
 static int run(const struct arguments *arguments) {
     uint64_t limit = DEFAULT_LIMIT;
-    if (!argument_number(arguments, "limit", 1, MAX_LIMIT, &limit))
+    if (!argument_number(arguments, "limit", 1, MAX_LIMIT, &limit) ||
+        check_filters(arguments) != EXIT_SUCCESS)
         return EXIT_USAGE;
-    if (argument_text(arguments, "key") && !argument_flag(arguments, "totals"))
-        return usage_error(arguments, "--key goes with --totals");
     SCOPED_CONFIG(config) = settings_for_client(arguments);
     SCOPED_JSON(result) = config ? fetch(config, arguments, limit) : NULL;
     if (!result)

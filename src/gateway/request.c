@@ -127,7 +127,8 @@ static void refuse_admission(struct request *request, enum kl_admission admissio
     case KL_NEEDS_NAMED:
         buffer_printf(&why,
                       "Embeddings need a named model, since the vectors of two models do not mix. "
-                      "List it in %sMODELS.",
+                      "%sList it in %sMODELS.",
+                      request->asked.lease ? "A lease's calls all get the lease's `model`. " : "",
                       prefix);
         refuse(request, 400, "embeddings need a named model", buffer_slice(&why));
         break;

@@ -14,7 +14,16 @@ import {
   startGateway,
   startProvider,
 } from "./harness/index.mjs";
-import { askLease, end, grant, ledgerRows, newStateFile, show, work } from "./harness/leases.mjs";
+import {
+  askLease,
+  end,
+  grant,
+  ledgerRows,
+  newStateFile,
+  query,
+  show,
+  work,
+} from "./harness/leases.mjs";
 
 async function start(t, keyCount, settings = {}, reply = answer()) {
   const provider = await startProvider(t, reply);
@@ -215,6 +224,21 @@ test("a lease does not expire during a call", async (t) => {
   assert.equal((await pending).status, 200);
 });
 
+test("more leases than one millisecond takes all expire, with their names", async (t) => {
+  const provider = await startProvider(t);
+  const file = newStateFile();
+  const settings = { ...pool(1, provider, 1, { LANES_PER_KEY: "600" }), KEYLANE_STATE: file };
+  const first = await startGateway(t, settings);
+  for (let task = 0; task < 600; task += 20)
+    await Promise.all(Array.from({ length: 20 }, (_, at) => grant(first, `task-${task + at}`)));
+  await first.stop();
+  query(file, "UPDATE leases SET expires_at = 0");
+  const gateway = await startGateway(t, settings);
+  const expired = () => ledgerRows(gateway, { exit: "lease_expired", limit: 1000 });
+  await eventually(async () => (await expired()).length === 600);
+  assert.equal((await gateway.keys())[0].leases, 0);
+});
+
 test("a lease for a named model gets a home that serves it", async (t) => {
   const provider = await startProvider(t);
   const gateway = await startGateway(t, { ...pool(1, provider, 2), ...pool(2, provider, 1) });
@@ -241,6 +265,7 @@ test("a mistaken call is told what is wrong, and changes nothing", async (t) => 
     ["", { claim: 17 }, /`claim` must/],
     ["", { claim: "x".repeat(257) }, /`claim` must/],
     ["", { claim: "a", model: "" }, /`model` must/],
+    ["", { claim: "a", ttlSeconds: 60 }, /set by `ttl_seconds`/],
     ...[0, -1, "60", 1e30].map((ttl_seconds) => [
       "",
       { claim: "a", ttl_seconds },

@@ -221,8 +221,14 @@ test("a filter that cannot be read is refused by name, and the ledger needs its 
   }
   for (const path of ["/admin/ledger", "/admin/ledger/totals"])
     assert.equal((await gateway.get(path)).status, 401);
-  const refused = await command("--since", "yesterday");
-  assert.equal(refused.code, 1);
-  assert.match(refused.stderr, /`since` must be a time such as/);
-  assert.equal((await command("--key", "1")).code, 2);
+  for (const [options, words] of [
+    [["--since", "yesterday"], /--since takes a time such as/],
+    [["--exit", "broken"], /--exit takes the name of an exit/],
+    [["--key", "1"], /--key goes with --totals/],
+    [["--totals", "--claim", "a"], /--claim does not go with --totals/],
+  ]) {
+    const refused = await command(...options);
+    assert.equal(refused.code, 2);
+    assert.match(refused.stderr, words);
+  }
 });

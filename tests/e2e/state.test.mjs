@@ -177,6 +177,10 @@ test("a key that leaves and returns through reloads keeps its state", async (t) 
   assert.equal((await work(gateway, lease)).status, 200);
   await reload([1, 2, 0], ["disabled", "ready", "ready"]);
   assert.equal((await show(gateway, lease)).key_index, 2);
+  assert.equal((await gateway.keys())[2].leases, 1);
+  // Ending it frees what the scheduler kept of a key that has left; a leak would fail the stop.
+  await reload([2], ["ready"]);
+  await end(gateway, lease, true);
 });
 
 test("a response still leads to the key that issued it after a kill", async (t) => {
