@@ -14,6 +14,7 @@ else()
   # Debian 12 ships llhttp only as C files, in node-llhttp.
   find_path(LLHTTP_SOURCES llhttp.c PATHS /usr/share/llhttp REQUIRED)
   find_path(LLHTTP_HEADERS llhttp.h PATHS /usr/share/include/llhttp /usr/share/include REQUIRED)
+  find_file(LLHTTP_LICENCE copyright PATHS /usr/share/doc/node-llhttp NO_DEFAULT_PATH REQUIRED)
   add_library(llhttp STATIC
               ${LLHTTP_SOURCES}/llhttp.c ${LLHTTP_SOURCES}/api.c ${LLHTTP_SOURCES}/http.c)
   target_include_directories(llhttp SYSTEM PUBLIC ${LLHTTP_HEADERS})
