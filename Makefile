@@ -4,7 +4,7 @@ LLHTTP := $(shell apt-cache show libllhttp-dev 2>/dev/null | grep -q . && echo l
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config ca-certificates libuv1-dev libssl-dev \
 	libjansson-dev libsqlite3-dev libhiredis-dev libxxhash-dev libjs-dygraphs $(LLHTTP)
 TEST_PACKAGES := libcmocka-dev nodejs npm openssl redis-server sqlite3 tinyproxy-bin chromium \
-	prometheus
+	prometheus jq
 
 .PHONY: all run sanitized test unit e2e clean
 
