@@ -1,7 +1,8 @@
 -- Leases: a claim has at most one live lease, and a lease has one ending, the first.
 --
--- A lease is its id, the milliseconds that it has left, its claim, and further words that the store
--- only passes on. Every member times every lease, and asks to end it when it runs out.
+-- A lease is its id, the milliseconds that it has left, its claim, when it was granted, and further
+-- words that the store only passes on. Every member times every lease, and asks to end it when it
+-- runs out.
 local run, members = ...
 
 local MAX_LEASES = 65536 -- KL_MAX_LEASES in keylane/leases.h
@@ -103,22 +104,27 @@ function leases.steps.claim(words)
   run.tell("verdict", lease.id, verdict, holder or 0)
 end
 
-function leases.steps.withdraw(id)
-  remove(id)
-  run.tell("withdrawn", id)
-end
-
 -- Of two accounts of one lease, the one that was renewed later is the newer.
 local function is_news(lease, known)
   local gain = lease.expires - known.expires
   return gain > SLACK_MS or (gain >= -SLACK_MS and lease.rest ~= known.rest)
 end
 
--- A live lease as the sender knows it: after a renewal, or when it joins.
+local function granted_at(lease)
+  return tonumber(string.match(lease.rest, "^%d+")) or 0
+end
+
+-- A live lease as the sender knows it: after a renewal, or when it joins. An older lease on its
+-- claim was brought back by a member that had missed its ending.
 function leases.steps.lease(words)
   local lease = parse(words)
   local known = find("leases", lease.id)
-  local instead = find("endings", lease.id) or rival_of(lease)
+  local ending, rival = find("endings", lease.id), rival_of(lease)
+  if rival and not ending and granted_at(rival) < granted_at(lease) then
+    remove(rival.id)
+    rival = nil
+  end
+  local instead = ending or rival
   if instead then
     run.tell("lease", words_of(instead))
   elseif known and is_news(lease, known) or not known and has_room(MAX_LEASES) then

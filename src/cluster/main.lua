@@ -12,7 +12,6 @@
 --   seen NUMBER, hold KEY...          lanes KEY (MEMBER CALLS)..., for each key that a run touched
 --   fact, offer, hint                 fact, hint; gateway/sharing/facts.c has their words
 --   claim MAX_WORKERS LEASE           verdict ID VERDICT HOLDER; claimed LEASE if it is agreed
---   withdraw ID                       withdrawn ID
 --   lease LEASE                       lease LEASE; gateway/sharing/registry.c has its words
 --   finish LEASE, expire LEASE        ended LEASE, or overruled with the LEASE that stands instead
 --

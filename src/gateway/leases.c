@@ -211,15 +211,6 @@ void leases_end_answered(struct leases *leases, uint64_t id, const struct lease_
         conclude(leases, lease);
 }
 
-void leases_take_withdrawal(struct leases *leases, uint64_t id) {
-    struct lease *lease = lease_find(leases, id);
-    if (!lease || lease->stage != LEASE_LIVE)
-        return;
-    lease_unsave(leases, lease);
-    lease_discard(leases, lease);
-    gateway_settle(leases->gateway);
-}
-
 bool leases_facts(const struct leases *leases, uint64_t id, struct lease_facts *facts) {
     struct lease *lease = lease_find(leases, id);
     if (!lease || lease->stage == LEASE_CLAIMING)

@@ -49,8 +49,8 @@ struct lease_facts {
 struct lease_registry {
     // May this new lease have its claim? Answer with leases_claim_answered().
     void (*claim)(struct lease_registry *registry, const struct lease_facts *lease);
-    // A claim that was agreed is given back without a trace: the lease could not be stored, or
-    // its caller left before the reply.
+    // A claim that was agreed is given back: the lease could not be stored, or its caller left
+    // before the reply.
     void (*withdraw)(struct lease_registry *registry, const struct lease_facts *lease);
     // The lease was renewed here, or has a new last exit. While one of its calls is in progress
     // here, this comes at least three times in each `ttl_ms`.
@@ -84,9 +84,6 @@ void leases_end_answered(struct leases *leases, uint64_t id, const struct lease_
 // is the registry's word, so a lease here that has the same claim ends as expired. News of a live
 // lease never shortens its time, nor revives one that its dispatcher has ended.
 void leases_take_in(struct leases *leases, const struct lease_facts *lease);
-
-// Another gateway withdrew this lease.
-void leases_take_withdrawal(struct leases *leases, uint64_t id);
 
 // For filling a registry that came back empty: walk the ids with kl_next_lease(). False for a lease
 // that is unknown, or whose claim is still being asked for.

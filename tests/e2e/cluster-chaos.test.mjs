@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import { dice } from "../soak/chaos.mjs";
 import { agreed, startCluster, startLoads } from "./harness/cluster.mjs";
 import { eventually } from "./harness/index.mjs";
 import { askLease, end, grant } from "./harness/leases.mjs";
@@ -11,8 +12,7 @@ const FAULT_COUNT = Number(process.env.CHAOS_FAULTS ?? 12);
 const LONGEST_FAULT_MS = 1500;
 const CLAIMS = ["a", "b", "c"];
 
-let seed = Number(process.env.CHAOS_SEED ?? 1);
-const below = (bound) => (seed = (seed * 48271) % 2147483647) % bound;
+const below = dice(Number(process.env.CHAOS_SEED ?? 1));
 
 /** Each begins a fault, and returns what ends it. */
 const FAULTS = [
@@ -62,7 +62,7 @@ test("no call fails, no claim is held twice, and nothing is left behind", async 
   await loads.advance(20);
   await loads.stop();
   assert.equal(provider.peak, 2);
-  for (const table of ["lanes", "claims"])
-    await eventually(async () => (await store.command("HLEN", `keylane:1:${table}`)) === "0");
+  await eventually(async () => (await store.command("HLEN", "keylane:1:lanes")) === "0");
+  assert.equal(await store.command("HGETALL", "keylane:1:leases"), "");
   for (const [at, claim] of CLAIMS.entries()) await grant(gateways[at], claim);
 });

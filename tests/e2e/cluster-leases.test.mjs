@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { agreed, caughtUp, startCluster } from "./harness/cluster.mjs";
 import { eventually, refuse } from "./harness/index.mjs";
-import { askLease, end, grant, show, work } from "./harness/leases.mjs";
+import { askLease, end, grant, newStateFile, show, work } from "./harness/leases.mjs";
 
 const stateOf = async (gateway, lease) => (await show(gateway, lease)).state;
 
@@ -120,12 +120,58 @@ test("an emptied store grants no claim until all members have brought theirs bac
   await grant(gateways[0], "task");
 });
 
-test("a claim whose answer was lost is given back", async (t) => {
+test("a gateway that missed two endings cannot bring them back to an emptied store", async (t) => {
+  const { store, gateways } = await startCluster(t, { size: 2, relayed: true });
+  const [current, behind] = gateways;
+  const ended = [await grant(current, "done"), await grant(current, "again")];
+  await caughtUp(behind);
+  behind.relay.isCut = true;
+  for (const lease of ended) await end(current, lease, true);
+  const second = await grant(current, "again");
+
+  current.relay.isCut = true;
+  await agreed(gateways, { degraded: true });
+  await store.command("FLUSHALL");
+  behind.relay.mend();
+  await eventually(async () => (await store.command("HLEN", "keylane:1:claims")) === "2");
+  current.relay.mend();
+  await agreed(gateways);
+  await grant(behind, "done");
+  assert.equal((await work(behind, ended[1])).status, 401);
+  assert.equal((await work(behind, second)).status, 200);
+  assert.equal((await end(current, second, true)).exit, "finished");
+});
+
+test("when all restart, the later lease on a claim stands, whichever is first back", async (t) => {
+  const files = [newStateFile(), newStateFile()];
+  const settings = (number) => ({ KEYLANE_STATE: files[number] });
+  const { store, gateways, join } = await startCluster(t, { size: 2, settings });
+  const first = await grant(gateways[0], "task");
+  await gateways[0].stop();
+  await end(gateways[1], first, true);
+  const second = await grant(gateways[1], "task");
+  await gateways[1].stop();
+  await store.command("FLUSHALL");
+
+  const behind = await join(0);
+  await eventually(async () => (await store.command("HLEN", "keylane:1:claims")) === "1");
+  const all = [behind, await join(1)];
+  await agreed(all);
+  for (const gateway of all) {
+    assert.equal((await work(gateway, second)).status, 200);
+    assert.equal((await work(gateway, first)).status, 401);
+  }
+});
+
+test("a claim whose answer was lost is given back, for good", async (t) => {
   const { store, gateways } = await startCluster(t, { size: 2, relayed: true });
   gateways[0].relay.cutAfter = "=task";
   assert.equal((await askLease(gateways[0], "task")).status, 503);
   assert.equal(await store.command("HLEN", "keylane:1:claims"), "1");
+  gateways[1].relay.isCut = true;
   gateways[0].relay.mend();
+  await eventually(async () => (await store.command("HLEN", "keylane:1:claims")) === "0");
+  gateways[1].relay.mend();
   await agreed(gateways);
   await grant(gateways[1], "task");
 });

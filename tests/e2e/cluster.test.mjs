@@ -261,7 +261,7 @@ test("nonsense in the store or on its channel is passed over", async (t) => {
     `fact limits ${key} =${"m".repeat(999)} 0 1 1 1`,
     "members 1 1 =a here 1 1 =a here",
     "lease 1 2 =%00",
-    ...["granted", "refused", "contest", "hint", "fact", "verdict", "ended", "withdrawn", "what"],
+    ...["granted", "refused", "contest", "hint", "fact", "verdict", "ended", "what"],
   ];
   for (const message of ["", "hello", `from 1 1 1\n${lines.join("\n")}`])
     await store.command("PUBLISH", "keylane:1:0", message);

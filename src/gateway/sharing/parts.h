@@ -123,8 +123,8 @@ void facts_on_welcome(struct sharing *sharing);
 
 void registry_open(struct sharing *sharing);
 
-line_reader registry_read_lease, registry_read_claimed, registry_read_verdict,
-    registry_read_withdrawn, registry_read_ended, registry_read_overruled;
+line_reader registry_read_lease, registry_read_claimed, registry_read_verdict, registry_read_ended,
+    registry_read_overruled;
 
 void registry_on_welcome(struct sharing *sharing);
 void registry_on_link_down(struct sharing *sharing);

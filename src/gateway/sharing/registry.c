@@ -1,10 +1,13 @@
 // The registry of leases, kept in the store. A lease travels as these words:
 //
-//     ID LEFT CLAIM MODEL TTL HOME LAST_EXIT CAUSE GRANTED_AT ENDED_AT EXIT TOKEN_HASH
+//     ID LEFT CLAIM GRANTED_AT MODEL TTL HOME LAST_EXIT CAUSE ENDED_AT EXIT TOKEN_HASH
 //
 // A claim is agreed only by the store. An ending stands without it, and is passed on when it is
-// back.
+// back. A store that has lost its data is refilled by gateways that may each have missed something,
+// so there an ending beats a live lease, and of two leases on one claim the later grant stands.
 #include "gateway/sharing/parts.h"
+
+#include "base/clock.h"
 
 #include <endian.h>
 
@@ -18,12 +21,11 @@ enum {
 
 enum question_kind {
     QUESTION_CLAIM,
-    QUESTION_WITHDRAW,
     QUESTION_FINISH,
     QUESTION_EXPIRE,
 };
 
-static const char *const VERBS[] = {"claim", "withdraw", "finish", "expire"};
+static const char *const VERBS[] = {"claim", "finish", "expire"};
 
 // Facts with their strings. It does not move.
 struct lease_copy {
@@ -36,7 +38,7 @@ struct lease_copy {
 struct question {
     struct list link;
     enum question_kind kind;
-    bool is_settled; // its asker has been answered, without the store
+    bool is_settled; // nobody waits for the answer
     struct lease_copy lease;
 };
 
@@ -48,12 +50,12 @@ static void write_lease(struct sharing *sharing, const struct lease_facts *lease
     wire_put_number(out, record->terms.id);
     wire_put_number(out, (uint64_t)MAX(record->left_ms, 0));
     wire_put_text(out, record->terms.claim);
+    wire_put_number(out, (uint64_t)lease->granted_wall_ms);
     wire_put_text(out, record->terms.model);
     wire_put_number(out, (uint64_t)record->terms.ttl_ms);
     wire_put_number(out, shared_keys_name(&sharing->keys, record->home));
     wire_put_number(out, record->last_exit);
     wire_put_text(out, record->cause);
-    wire_put_number(out, (uint64_t)lease->granted_wall_ms);
     wire_put_number(out, lease->ended ? (uint64_t)MAX(lease->ended_wall_ms, 1) : 0);
     wire_put_number(out, lease->ended ? lease->exit : 0);
     for (size_t at = 0; at < sizeof lease->token_hash; at += sizeof(uint64_t)) {
@@ -75,12 +77,12 @@ static bool read_lease(const struct sharing *sharing, struct words *words,
     record->terms.id = wire_id(words);
     record->left_ms = (int64_t)wire_number(words, LONGEST_MS);
     wire_text(words, copy->claim, sizeof copy->claim);
+    lease->granted_wall_ms = (int64_t)wire_number(words, LATEST_WALL_MS);
     wire_text(words, copy->model, sizeof copy->model);
     record->terms.ttl_ms = (int64_t)wire_number(words, LONGEST_MS);
     record->home = shared_keys_identity(&sharing->keys, wire_id(words));
     record->last_exit = (enum kl_exit)wire_number(words, KL_EXIT_COUNT - 1);
     wire_plain_text(words, record->cause, sizeof record->cause);
-    lease->granted_wall_ms = (int64_t)wire_number(words, LATEST_WALL_MS);
     lease->ended_wall_ms = (int64_t)wire_number(words, LATEST_WALL_MS);
     lease->ended = lease->ended_wall_ms > 0;
     lease->exit = (enum kl_exit)wire_number(words, KL_EXIT_COUNT - 1);
@@ -103,17 +105,32 @@ static void write_question(struct sharing *sharing, const struct question *quest
     wire_begin(out, VERBS[question->kind]);
     if (question->kind == QUESTION_CLAIM)
         wire_put_number(out, sharing->gateway->config->settings.max_workers);
-    if (question->kind == QUESTION_WITHDRAW)
-        wire_put_number(out, id_of(question));
-    else
-        write_lease(sharing, &question->lease.facts);
+    write_lease(sharing, &question->lease.facts);
 }
 
 static void answer_without_store(struct sharing *sharing, enum question_kind kind, uint64_t id) {
     if (kind == QUESTION_CLAIM)
         leases_claim_answered(sharing->leases, id, CLAIM_UNREACHABLE, 0);
-    else if (kind != QUESTION_WITHDRAW)
+    else
         leases_end_answered(sharing->leases, id, NULL);
+}
+
+// False when memory is out.
+static bool add_question(struct sharing *sharing, enum question_kind kind,
+                         const struct lease_facts *lease, bool is_settled) {
+    struct question *question = malloc(sizeof *question);
+    if (!question)
+        return false;
+    *question = (struct question){.kind = kind, .is_settled = is_settled, .lease.facts = *lease};
+    struct lease_copy *copy = &question->lease;
+    const struct kl_lease_terms *terms = &lease->record.terms;
+    snprintf(copy->claim, sizeof copy->claim, "%s", terms->claim);
+    snprintf(copy->model, sizeof copy->model, "%s", terms->model ? terms->model : "");
+    point_at_strings(copy);
+    list_push_back(&sharing->lease_questions, &question->link);
+    if (sharing_is_linked(sharing))
+        write_question(sharing, question);
+    return true;
 }
 
 // With the store down no lease is granted, so no more can pile up than there are leases.
@@ -121,20 +138,19 @@ static void ask(struct lease_registry *registry, enum question_kind kind,
                 const struct lease_facts *lease) {
     struct sharing *sharing = CONTAINER_OF(registry, struct sharing, registry);
     bool is_down = sharing->link.state == LINK_DOWN;
-    struct question *question = is_down && kind == QUESTION_CLAIM ? NULL : malloc(sizeof *question);
-    if (question) {
-        *question = (struct question){.kind = kind, .is_settled = is_down, .lease.facts = *lease};
-        struct lease_copy *copy = &question->lease;
-        const struct kl_lease_terms *terms = &lease->record.terms;
-        snprintf(copy->claim, sizeof copy->claim, "%s", terms->claim);
-        snprintf(copy->model, sizeof copy->model, "%s", terms->model ? terms->model : "");
-        point_at_strings(copy);
-        list_push_back(&sharing->lease_questions, &question->link);
-        if (sharing_is_linked(sharing))
-            write_question(sharing, question);
-    }
-    if (!question || is_down)
+    bool is_added =
+        !(is_down && kind == QUESTION_CLAIM) && add_question(sharing, kind, lease, is_down);
+    if (!is_added || is_down)
         answer_without_store(sharing, kind, lease->record.terms.id);
+}
+
+// A lease that no dispatcher was given ends like any other, so that a gateway which heard of its
+// grant and then missed this cannot bring it back.
+static void mark_withdrawn(struct lease_facts *lease) {
+    lease->ended = true;
+    lease->ended_wall_ms = clock_wall_ms();
+    lease->exit = KL_EXIT_LEASE_EXPIRED;
+    snprintf(lease->record.cause, sizeof lease->record.cause, "never handed out");
 }
 
 // The store answers in order, so this takes the first question about the lease off the list.
@@ -159,7 +175,9 @@ static void on_claim(struct lease_registry *registry, const struct lease_facts *
 }
 
 static void on_withdraw(struct lease_registry *registry, const struct lease_facts *lease) {
-    ask(registry, QUESTION_WITHDRAW, lease);
+    struct lease_facts ending = *lease;
+    mark_withdrawn(&ending);
+    add_question(CONTAINER_OF(registry, struct sharing, registry), QUESTION_FINISH, &ending, true);
 }
 
 static void on_end(struct lease_registry *registry, const struct lease_facts *lease, bool expired) {
@@ -181,16 +199,31 @@ void registry_open(struct sharing *sharing) {
 
 // ---- Lines from the store ----
 
+// The store has been told of the later one, and will decide likewise.
+static bool is_superseded(const struct sharing *sharing, const struct lease_facts *lease) {
+    uint64_t holder = kl_lease_of_claim(sharing->gateway->scheduler, lease->record.terms.claim);
+    struct lease_facts held;
+    return !lease->ended && leases_facts(sharing->leases, holder, &held) &&
+           held.granted_wall_ms > lease->granted_wall_ms;
+}
+
 // Also if it answers an update of our own, since it may then be a rival, or an ending.
 void registry_read_lease(struct sharing *sharing, struct words *words) {
-    struct lease_copy lease = {0};
-    if (read_lease(sharing, words, &lease))
-        leases_take_in(sharing->leases, &lease.facts);
+    struct lease_copy told = {0};
+    if (!read_lease(sharing, words, &told))
+        return;
+    if (!is_superseded(sharing, &told.facts))
+        leases_take_in(sharing->leases, &told.facts);
+    struct lease_facts known;
+    if (!told.facts.ended && leases_facts(sharing->leases, told.facts.record.terms.id, &known) &&
+        known.ended)
+        add_question(sharing, QUESTION_FINISH, &known, true);
 }
 
 void registry_read_claimed(struct sharing *sharing, struct words *words) {
-    if (!sharing->link.own_batch)
-        registry_read_lease(sharing, words);
+    struct lease_copy lease = {0};
+    if (!sharing->link.own_batch && read_lease(sharing, words, &lease))
+        leases_take_in(sharing->leases, &lease.facts);
 }
 
 void registry_read_verdict(struct sharing *sharing, struct words *words) {
@@ -206,14 +239,6 @@ void registry_read_verdict(struct sharing *sharing, struct words *words) {
             answer = (enum claim_answer)i;
     if (close_question(sharing, id))
         leases_claim_answered(sharing->leases, id, answer, holder);
-}
-
-void registry_read_withdrawn(struct sharing *sharing, struct words *words) {
-    uint64_t id = wire_id(words);
-    close_question(sharing, id);
-    // Also if it is our own: the welcome may have brought the lease back.
-    if (!words->is_bad)
-        leases_take_withdrawal(sharing->leases, id);
 }
 
 static void read_ending(struct sharing *sharing, struct words *words, bool stands) {
@@ -256,8 +281,10 @@ void registry_on_link_down(struct sharing *sharing) {
             continue;
         question->is_settled = true;
         // The store may have agreed to a claim whose answer was lost.
-        if (kind == QUESTION_CLAIM)
-            question->kind = QUESTION_WITHDRAW;
+        if (kind == QUESTION_CLAIM) {
+            question->kind = QUESTION_FINISH;
+            mark_withdrawn(&question->lease.facts);
+        }
         answer_without_store(sharing, kind, id_of(question));
     }
 }

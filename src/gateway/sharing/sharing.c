@@ -14,7 +14,6 @@ static const struct {
     {SLICE_INIT("lease"), registry_read_lease},
     {SLICE_INIT("claimed"), registry_read_claimed},
     {SLICE_INIT("verdict"), registry_read_verdict},
-    {SLICE_INIT("withdrawn"), registry_read_withdrawn},
     {SLICE_INIT("ended"), registry_read_ended},
     {SLICE_INIT("overruled"), registry_read_overruled},
 };
