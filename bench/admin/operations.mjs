@@ -1,3 +1,4 @@
+// @ts-check
 // What is measured, in order: each leaves the gateway as the next one needs it. An operation is
 // `run(rig, number)`, repeated `times`, by `callers` at once.
 import assert from "node:assert/strict";
@@ -7,22 +8,44 @@ import { setTimeout as delay } from "node:timers/promises";
 import { eventually, prompt, runKeylane } from "../../tests/e2e/harness/index.mjs";
 import { query } from "../../tests/e2e/harness/leases.mjs";
 
+/** @import { Rig } from "./rig.mjs" */
+
+/**
+ * @typedef {object} Operation
+ * @property {string} name
+ * @property {number} times
+ * @property {number} [callers]
+ * @property {(rig: Rig, number: number) => Promise<unknown>} run
+ */
+
 const LANES_PER_KEY = 2;
+/** @type {string[]} */
 const leases = [];
 
+/** @type {(name: string, path: string) => Operation} */
 const get = (name, path) => ({ name, times: 20, run: (rig) => rig.call(path) });
+/** @param {Rig} rig */
 const status = async (rig) => JSON.parse(await rig.call("/status"));
+/** @type {Operation["run"]} */
 const chat = (rig, number) =>
   rig.call("/v1/chat/completions", prompt("chat", {}, `conversation ${number}`));
 
+/**
+ * @param {Rig} rig
+ * @param {number} [ttl_seconds]
+ */
 async function grant(rig, ttl_seconds) {
   const reply = await rig.call("/v1/leases", { claim: crypto.randomUUID(), ttl_seconds }, 201);
   leases.push(JSON.parse(reply).id);
 }
 
+/** @param {Rig} rig */
 const end = (rig) => rig.call(`/v1/leases/${leases.pop()}/end`, { completed: true });
 
-/** Fills every lane with leases that all run out in the same moment, and waits for that. */
+/**
+ * Fills every lane with leases that all run out in the same moment, and waits for that.
+ * @param {Rig} rig
+ */
 async function expireTogether(rig) {
   let left = rig.keyCount * LANES_PER_KEY;
   const moment = Date.now() + 1000 + left; // a grant takes well under a millisecond
@@ -35,6 +58,7 @@ async function expireTogether(rig) {
   leases.length = 0;
 }
 
+/** @param {Rig} rig */
 async function reload(rig) {
   const count = () => rig.gateway.stderr.split("settings reloaded").length;
   const before = count();
@@ -42,7 +66,10 @@ async function reload(rig) {
   await eventually(() => count() > before);
 }
 
-/** Turns every secret into another, and back again the next time. */
+/**
+ * Turns every secret into another, and back again the next time.
+ * @param {string[]} files
+ */
 function swapKeys(files) {
   for (const file of files) {
     const swapped = readFileSync(file, "utf8").replace(/-[xy]$/gm, (end) =>
@@ -53,6 +80,7 @@ function swapKeys(files) {
   }
 }
 
+/** @param {Rig} rig */
 async function spendEveryKey(rig) {
   const spend = async () => {
     while ((await rig.gateway.get("/readyz")).ok) await (await rig.gateway.chat()).text();
@@ -60,7 +88,11 @@ async function spendEveryKey(rig) {
   await rig.provider.whileRefusing(() => Promise.all(Array.from({ length: 8 }, spend)), 1113);
 }
 
-/** Two reloads. The keys are spent, so the second must bring their state back from the file. */
+/**
+ * Two reloads. The keys are spent, so the second must bring their state back from the file.
+ * @param {Rig} rig
+ * @param {string[]} files
+ */
 async function leaveAndReturn(rig, files) {
   const leaving = (rig.keyCount * files.length) / rig.keyFiles.length;
   for (const spent of [rig.keyCount - leaving, rig.keyCount]) {
@@ -70,13 +102,15 @@ async function leaveAndReturn(rig, files) {
   }
 }
 
+/** @param {Rig} rig */
 async function loseTheFile(rig) {
   const file = rig.settings.KEYLANE_STATE;
   rmSync(dirname(file), { recursive: true });
   await rig.call("/admin/ledger");
-  await eventually(() => query(file, "SELECT count(*) FROM keys") >= rig.keyCount);
+  await eventually(() => Number(query(file, "SELECT count(*) FROM keys")) >= rig.keyCount);
 }
 
+/** @type {(rig: Rig) => Operation[]} */
 export const operations = ({ keyCount }) => [
   { name: "grant a lease", times: 50, run: (rig) => grant(rig) },
   { name: "end a lease", times: 50, run: end },

@@ -1,9 +1,13 @@
+// @ts-check
 // Times what dispatchers and operators ask of a gateway, at 34 and at 16,384 keys, and the longest
 // turn of the loop that each causes. A star marks a turn that takes more CPU than the budget.
 import { setTimeout as delay } from "node:timers/promises";
 import { answer, refuse, startProvider } from "../../tests/e2e/harness/index.mjs";
 import { operations } from "./operations.mjs";
 import { startRig } from "./rig.mjs";
+
+/** @import { Operation } from "./operations.mjs" */
+/** @import { Provider, Rig, Scope, Size } from "./rig.mjs" */
 
 const BUDGET_MS = 10;
 const SIZES = [
@@ -12,20 +16,29 @@ const SIZES = [
 ];
 const SAVED_WITHIN_MS = 1000; // what an operation leaves for the store counts as its own
 
+/** @type {(() => unknown)[]} */
 const cleanUps = [];
+/** @type {Scope} */
 const scope = { after: (cleanUp) => cleanUps.push(cleanUp) };
 
+/** @returns {Promise<Provider>} */
 async function startBenchProvider() {
   const provider = await startProvider(scope, answer(), { tls: false });
-  provider.whileRefusing = async (work, code = 1305) => {
+  /** @type {Provider["whileRefusing"]} */
+  const whileRefusing = async (work, code = 1305) => {
     provider.reply = refuse(code);
     await work();
     provider.reply = answer();
   };
-  return provider;
+  return Object.assign(provider, { whileRefusing });
 }
 
+/**
+ * @param {Rig} rig
+ * @param {Operation} operation
+ */
 async function measure(rig, { times, callers = 1, run }) {
+  /** @type {number[]} */
   const durations = [];
   let begun = 0;
   const caller = async () => {
@@ -41,9 +54,14 @@ async function measure(rig, { times, callers = 1, run }) {
   return { median: durations.sort((a, b) => a - b)[times >> 1], ...rig.takeLongestTurn() };
 }
 
+/** @type {(name: string, ...cells: string[]) => void} */
 const printRow = (name, ...cells) =>
   console.log(name.padEnd(46) + cells.map((cell) => cell.padStart(16)).join(""));
 
+/**
+ * @param {Provider} provider
+ * @param {Size} size
+ */
 async function measureSize(provider, size) {
   const rig = await startRig(scope, provider, size);
   const megabytes = (await rig.gateway.json("/admin/overview")).store.bytes / 1e6;

@@ -16,7 +16,21 @@ const PATHS = {
   responses: "/v1/responses",
 };
 
-/** Starts a command. `stdout` and `stderr` grow; `ended` resolves with the same, and `code`. */
+/**
+ * @typedef {object} Run
+ * @property {import("node:child_process").ChildProcess} child
+ * @property {string} stdout
+ * @property {string} stderr
+ * @property {number | string | undefined} code
+ * @property {Promise<Run>} ended
+ * @property {() => string} output
+ * @property {(pattern: RegExp) => Promise<RegExpMatchArray>} printed
+ */
+
+/**
+ * Starts a command. `stdout` and `stderr` grow; `ended` resolves with the same, and `code`.
+ * @returns {Run}
+ */
 export function launch(args, settings = {}, options = {}) {
   const env = { HOME: scratchFolder(), SSL_CERT_FILE: trustedAuthority().file, ...settings };
   const child = spawn(PROGRAM, args, { env, stdio: ["ignore", "pipe", "pipe"], ...options });
@@ -102,7 +116,7 @@ function callsTo(url, token) {
 export async function startGateway(t, settings, args = []) {
   const defaults = { KEYLANE_LISTEN: "127.0.0.1:0", KEYLANE_DRAIN_SECONDS: "1" };
   const run = launch(["serve", ...args], { ...defaults, ...settings });
-  run.stop = async (signal = "SIGTERM") => {
+  const stop = async (signal = "SIGTERM") => {
     const last = setTimeout(() => run.child.kill("SIGABRT"), PATIENCE_MS);
     run.child.kill(signal);
     await run.ended;
@@ -110,9 +124,13 @@ export async function startGateway(t, settings, args = []) {
     assertClean(run);
     assert.ok(run.code === 0 || run.code === "SIGKILL", `ended with ${run.code}:\n${run.stderr}`);
   };
-  t.after(() => run.stop());
+  t.after(() => stop());
   const [, url, port] = await run.printed(/listening on (http:\/\/\S+:(\d+))\s/);
-  return Object.assign(run, { url, port: Number(port) }, callsTo(url, settings.KEYLANE_TOKEN));
+  return Object.assign(
+    run,
+    { url, port: Number(port), stop },
+    callsTo(url, settings.KEYLANE_TOKEN),
+  );
 }
 
 /** The attempts of a reply, as `[{index, kind}]`. */
