@@ -143,10 +143,11 @@ static bool take_welcome(struct link *link, slice *message) {
     struct words words = {slice_cut(message, '\n')};
     bool is_welcome = slice_equals(wire_name(&words), SLICE("welcome"));
     uint64_t salt = wire_id(&words);
-    uint64_t age_ms = wire_id(&words);
+    uint64_t age_ms = wire_number(&words, INT64_MAX / 2);
     if (!is_welcome || words.is_bad || !link->is_joining)
         return false;
     link->salt = salt;
+    link->store_began_at = (int64_t)now_of(link) - (int64_t)age_ms;
     if (!link->last_heard)
         link->gathered_at = now_of(link) + GATHER_MS - MIN(age_ms, GATHER_MS);
     link->is_joining = false;

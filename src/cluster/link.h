@@ -49,6 +49,7 @@ struct link {
     // A newcomer cannot tell a new store from one that has just lost its data. Until this time on
     // the loop's clock, members from before may be yet to bring theirs back.
     uint64_t gathered_at;
+    int64_t store_began_at; // when its data did, on the same clock
     uint64_t messages_received;
     // The batch that caused the lines being taken in; 0 if they are another's, or the welcome's.
     uint64_t own_batch;

@@ -229,7 +229,8 @@ void leases_set_registry(struct leases *leases, struct lease_registry *registry)
 static void restore(struct leases *leases, const struct saved_lease *saved) {
     struct lease_facts facts = {.record = saved->record, .granted_wall_ms = saved->granted_wall_ms};
     memcpy(facts.token_hash, saved->token_hash, LEASE_TOKEN_HASH_SIZE);
-    facts.record.left_ms = MAX(facts.record.left_ms, 1);
+    bool is_shared = leases->gateway->config->settings.redis;
+    facts.record.left_ms = MAX(facts.record.left_ms, is_shared ? LEASE_GRACE_MS : 1);
     // If the worker gives up over the call that it lost, that is not the fault of its work.
     if (saved->in_call) {
         facts.record.last_exit = KL_EXIT_SHUTTING_DOWN;

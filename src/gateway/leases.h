@@ -33,6 +33,11 @@ void leases_append_json(const struct leases *leases, uint64_t id, struct buffer 
 
 // ---- Sharing leases with other gateways ----
 
+enum {
+    // The least time that a lease has left while another gateway may be renewing it unheard.
+    LEASE_GRACE_MS = 3000
+};
+
 // All that another gateway needs to serve a lease, or to repeat its ending. It holds no token.
 // Its strings last as long as the call that shows it.
 struct lease_facts {

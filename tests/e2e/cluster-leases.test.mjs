@@ -110,6 +110,32 @@ test("a worker that is busy at one gateway keeps its lease through a long outage
   assert.equal((await end(busy, lease, true)).exit, "finished");
 });
 
+test("a machine with the store and a gateway reboots, and others' workers go on", async (t) => {
+  const files = [newStateFile(), newStateFile()];
+  const settings = (number) => ({ KEYLANE_STATE: files[number] });
+  const cluster = await startCluster(t, { size: 2, relayed: true, settings });
+  const { store, provider, gateways, join } = cluster;
+  const busy = gateways[1];
+  const lease = await grant(gateways[0], "task", { ttl_seconds: 2 });
+  const reply = work(busy, lease, { hold: true });
+  const call = await provider.call(0);
+  busy.relay.isCut = true;
+  await Promise.all([store.kill(), gateways[0].stop("SIGKILL")]);
+
+  const rebooted = await join(0);
+  await agreed([rebooted], { degraded: true });
+  await store.start();
+  await agreed([rebooted]);
+  const marker = await grant(rebooted, "marker", { ttl_seconds: 3.5 });
+  await eventually(async () => (await stateOf(rebooted, marker)) === "ended");
+  assert.equal((await askLease(rebooted, "task")).status, 409);
+  busy.relay.mend();
+  await busy.printed(/store is back/);
+  call.finish();
+  await reply;
+  assert.equal((await end(busy, lease, true)).exit, "finished");
+});
+
 test("an emptied store grants no claim until all members have brought theirs back", async (t) => {
   const { store, gateways } = await startCluster(t, { size: 2, relayed: true });
   gateways[1].relay.isCut = true;

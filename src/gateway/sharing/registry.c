@@ -15,8 +15,7 @@
 #define LATEST_WALL_MS ((uint64_t)1 << 46)
 
 enum {
-    PROLONG_EVERY_MS = 1000,
-    PROLONGED_MS = 3000,
+    PROLONG_EVERY_MS = LEASE_GRACE_MS / 3,
 };
 
 enum question_kind {
@@ -289,18 +288,22 @@ void registry_on_link_down(struct sharing *sharing) {
     }
 }
 
-// A gateway that is out of reach may be renewing any lease, so meanwhile none runs out.
+// A gateway that is out of reach may be renewing any lease, so meanwhile none runs out. A new store
+// may not know of that gateway, so for a while the same holds for leases that are older than it.
 void registry_on_turn(struct sharing *sharing) {
     int64_t now = gateway_now(sharing->gateway);
-    if (!sharing_is_degraded(sharing) || sharing->link.roster.count == 1 ||
-        now < sharing->prolong_at)
+    int64_t store_age = now - sharing->link.store_began_at;
+    bool is_degraded = sharing_is_degraded(sharing);
+    if ((!is_degraded && store_age >= MEMBER_GONE_MS) || now < sharing->prolong_at)
         return;
     sharing->prolong_at = now + PROLONG_EVERY_MS;
+    int64_t granted_before = is_degraded ? INT64_MAX : clock_wall_ms() - store_age;
     struct kl_scheduler *scheduler = sharing->gateway->scheduler;
-    struct kl_lease_view lease;
+    struct lease_facts lease;
     for (uint64_t id = kl_next_lease(scheduler, 0); id; id = kl_next_lease(scheduler, id)) {
-        if (kl_view_lease(scheduler, id, now, &lease) && lease.record.left_ms < PROLONGED_MS) {
-            lease.record.left_ms = PROLONGED_MS;
+        if (leases_facts(sharing->leases, id, &lease) && lease.granted_wall_ms < granted_before &&
+            lease.record.left_ms < LEASE_GRACE_MS) {
+            lease.record.left_ms = LEASE_GRACE_MS;
             kl_lease_adopt(scheduler, &lease.record, now);
         }
     }
