@@ -74,6 +74,11 @@ static int number_between(slice text, uint64_t low, uint64_t high) {
     return number >= low && number <= high ? (int)number : 0;
 }
 
+// Providers' own codes have four digits.
+static int code_of(slice text) {
+    return number_between(text, 1000, 9999);
+}
+
 static void keep_first(int *kept, int number) {
     *kept = *kept ? *kept : number;
 }
@@ -81,7 +86,7 @@ static void keep_first(int *kept, int number) {
 // The four digits of `text`, if it is those between two brackets.
 static int code_between(slice text, char opener, char closer) {
     bool fits = text.size == 6 && text.data[0] == opener && text.data[5] == closer;
-    return fits ? number_between((slice){text.data + 1, 4}, 1000, 9999) : 0;
+    return fits ? code_of((slice){text.data + 1, 4}) : 0;
 }
 
 // A proxy may pass on an upstream's whole error as its message. The codes in it are about the
@@ -114,8 +119,7 @@ static void add_scalar(struct clues *clues, enum role role, slice value, int64_t
         add_name(clues, value);
     if (role == ROLE_CODE || role == ROLE_MINIMAX) {
         keep_first(&clues->inner_status, number_between(value, 400, 599));
-        keep_first(role == ROLE_CODE ? &clues->code : &clues->minimax_code,
-                   number_between(value, 1000, 9999));
+        keep_first(role == ROLE_CODE ? &clues->code : &clues->minimax_code, code_of(value));
     }
     if (role == ROLE_WAIT && clues->wait_ms == UNSTATED)
         clues->wait_ms = wait_from_value(value_unquoted(value), now_ms);
@@ -148,7 +152,7 @@ static void walk(struct clues *clues, struct cursor *cursor, const struct field 
 }
 
 void clues_gather(struct clues *clues, slice error, int64_t now_ms) {
-    static const struct field whole = {"", ROLE_MESSAGE};
+    static const struct field whole = {.role = ROLE_MESSAGE};
     *clues = (struct clues){.wait_ms = UNSTATED};
     error = slice_trim(without_bom(error));
     // Some servers frame the body of an error status as the stream that was asked for.

@@ -85,12 +85,10 @@ struct rate_limits rate_limits_read(struct headers headers, int64_t wall_ms) {
     struct rate_limits limits = {unstated, unstated};
     struct windows windows;
     windows.count = 0;
-    for (size_t i = 0; i < headers.count; i++) {
-        slice words = words_of(headers.items[i].name);
-        if (words.size > 0)
-            add_figure(&windows, words, headers.items[i].value);
-    }
-    int64_t now_ms = windows.count > 0 ? provider_now_ms(headers, wall_ms) : wall_ms;
+    for (size_t i = 0; i < headers.count; i++)
+        add_figure(&windows, words_of(headers.items[i].name), headers.items[i].value);
+    // Reading a date is slow, and most replies need none.
+    int64_t now_ms = windows.count ? provider_now_ms(headers, wall_ms) : wall_ms;
     for (const struct window *each = windows.items; each < windows.items + windows.count; each++) {
         struct allowance allowance = {count_of(each->figures[LIMIT]),
                                       count_of(each->figures[REMAINING]),

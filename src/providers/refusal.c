@@ -36,9 +36,9 @@ static int zai_code_of(enum provider provider, const struct clues *clues) {
     return provider == PROVIDER_ZAI || (provider == PROVIDER_GENERIC && is_unmistakable) ? code : 0;
 }
 
-// The rules know a code if the status then makes no difference to them.
+// The rules know a code if it makes a refusal even of a 200.
 static bool is_zai_limit(int code) {
-    return kl_error_kind(400, code) == kl_error_kind(500, code);
+    return kl_error_kind(200, code) != KL_OK;
 }
 
 // An error inside a 200 has only the status that it implies, which may be 0.
@@ -144,14 +144,14 @@ struct verdict refusal_judge(const struct reply_head *head, slice error, struct 
     int status = status_of(head, &clues);
     int zai_code = is_zai_limit(clues.zai_code) ? clues.zai_code : 0;
     const struct sign *sign = zai_code ? NULL : sign_find(head->provider, status, &clues);
-    // An error with no status, or with one that is neither error nor answer, is a server's fault.
-    enum kl_kind kind = sign ? sign->kind : kl_error_kind(status < 300 ? 500 : status, zai_code);
+    // A call that is still queued has had no reply, just like an error that implies no status.
+    enum kl_kind kind = sign ? sign->kind : kl_error_kind(status == 202 ? 0 : status, zai_code);
 
     struct verdict verdict = {.kind = spare_the_key(kind, clues.marks), .wait_ms = UNSTATED};
     verdict.unexplained_403 = verdict.kind == KL_AUTH && status == 403 && !sign && !zai_code;
     verdict.maybe_wrong_route =
         status == 404 && !sign && may_be_wrong_route(head, words_all(&clues.words));
-    verdict.status = !is_inside || (status >= 400 && status < 500) ? status : 400;
+    verdict.status = !is_inside || status / 100 == 4 ? status : 400;
     name_cause(&verdict, head->status, sign ? sign->zai_code : zai_code, sign);
     if (blames_caller(kind))
         add_wording(&verdict, head, error, clues.message, wording);

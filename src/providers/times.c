@@ -18,7 +18,7 @@ static int64_t bounded(double wait_ms) {
 }
 
 static bool starts_with_digit(slice text) {
-    return text.size > 0 && text.data[0] >= '0' && text.data[0] <= '9';
+    return text.size > 0 && isdigit((unsigned char)text.data[0]);
 }
 
 static bool take_word(slice *text, slice word) {
@@ -58,8 +58,7 @@ static int take_unit(slice *text) {
         {"d day days", DAY},
     };
     size_t size = 0;
-    while (size < text->size && ascii_lower(text->data[size]) >= 'a' &&
-           ascii_lower(text->data[size]) <= 'z')
+    while (size < text->size && isalpha((unsigned char)text->data[size]))
         size++;
     for (size_t i = 0; i < COUNT_OF(units); i++)
         for (slice names = slice_of(units[i].names); names.size > 0;)
@@ -134,8 +133,6 @@ static int64_t wait_from_number(double number, int64_t now_ms) {
 
 int64_t wait_from_value(slice value, int64_t now_ms) {
     value = slice_trim(value);
-    if (value.size == 0)
-        return UNSTATED;
     slice rest = value;
     double number;
     if (take_number(&rest, &number) && rest.size == 0)

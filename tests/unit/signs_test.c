@@ -27,6 +27,10 @@ static const struct example {
     {KL_OVERLOAD, 404, "", .headers = "nvcf-status: errored"},
     {KL_RATE, 429, "{\"cloudflare_error\":false}"},
     {KL_RATE, 429, "Too Many Requests"},
+    {KL_AUTH, 401, "error code: 1010"},
+    {KL_AUTH, 401, "{\"cloudflare_error\":true}"},
+    {KL_OVERLOAD, 202, ""},
+    {KL_RATE, 200, WITH("\"code\":429"), .headers = "cf-mitigated: challenge"},
     {KL_AUTH, 401, "<html>Unauthorized</html>"},
     {KL_MODEL, 404, "404 page not found"},
     {KL_MODEL, 302, "<html>Moved</html>"},
@@ -178,6 +182,7 @@ static const struct example {
     {KL_QUOTA, 429, WITH("\"code\":1113")},
     {KL_RATE, 429, CODE("1113"), PROVIDER_MISTRAL},
     {KL_RATE, 429, CODE("1002")},
+    {KL_AUTH, 401, SAYS("Rate limit (1002)"), PROVIDER_OPENAI},
     {KL_RATE, 429, CODE("1300")},
     {KL_RATE, 200, CODE("1300"), PROVIDER_MISTRAL},
     {KL_RATE, 429, BOTH("1302", "usage limit per day"), PROVIDER_ZAI},
@@ -285,6 +290,7 @@ static const struct example {
     {KL_MODEL, 403, "{\"error\":\"this model requires a subscription\"}"},
     {KL_MODEL, 404, SAYS("Model with id 'a' not found")},
     {KL_MODEL, 404, "File not found."},
+    {KL_QUOTA, 402, WITH("\"availability\":{\"retryable\":true}")},
     {KL_OVERLOAD, 404, WITH("\"availability\":{\"retryable\":true}")},
     {KL_MODEL, 200, CODE("DeploymentNotFound")},
     {KL_MODEL, 403, CODE("model_permission_blocked_org")},
@@ -329,6 +335,16 @@ static const struct example {
     {KL_AUTH, 400, CODE("organization_restricted")},
     {KL_AUTH, 400, SAYS("This organization has been disabled.")},
     {KL_AUTH, 403, "{\"title\":\"Forbidden\"}", PROVIDER_NVIDIA},
+
+    // A phrase closes no key under a status that it is not known under.
+    {KL_REQUEST, 422, SAYS("insufficient balance")},
+    {KL_REQUEST, 422, SAYS("insufficient credit")},
+    {KL_REQUEST, 422, SAYS("valid API key")},
+    {KL_REQUEST, 422, SAYS("incorrect API key")},
+    {KL_REQUEST, 422, SAYS("API key expired")},
+    {KL_REQUEST, 422, SAYS("organization has been disabled")},
+    {KL_REQUEST, 422, SAYS("credit balance is too low")},
+    {KL_RATE, 429, CODE("AnotherDay")},
 
     // Inside a 200, a type stands for a status.
     {KL_RATE, 200, TYPE("rate_limit_error")},
@@ -417,12 +433,39 @@ TEST(a_403_is_unexplained_only_without_a_sign) {
     }
 }
 
+TEST(a_404_may_be_about_the_route_alone) {
+    static const struct {
+        bool maybe_wrong_route;
+        enum api api;
+        int status;
+        const char *body;
+    } cases[] = {
+        {true, API_MESSAGES, 404, "404 page not found"},
+        {true, API_RESPONSES, 404, ""},
+        {true, API_CHAT, 404, SAYS("This model is only supported in v1/responses")},
+        {true, API_CHAT, 404, SAYS("This model is not supported in the v1/chat/completions")},
+        {false, API_CHAT, 404, "404 page not found"},
+        {false, API_MESSAGES, 404, SAYS("model: a")},
+        {false, API_RESPONSES, 404, CODE("DeploymentNotFound")},
+        {false, API_RESPONSES, 410, ""},
+    };
+    SCOPED(played_free) struct played played = {0};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        play_reply(&played, (struct test_reply){.api = cases[i].api,
+                                                .status = cases[i].status,
+                                                .body = cases[i].body});
+        assert_int_equal(played.reply.verdict.kind, KL_MODEL);
+        assert_int_equal(played.reply.verdict.maybe_wrong_route, cases[i].maybe_wrong_route);
+    }
+}
+
 TEST(a_cause_holds_only_our_words) {
     static const struct {
         struct example example;
         const char *cause;
     } cases[] = {
         {{.status = 429, CODE("1305")}, "zai code 1305"},
+        {{.status = 400, CODE("1261")}, "zai code 1261"},
         {{.status = 429, CODE("1399"), PROVIDER_ZAI}, "http 429"},
         {{.status = 503, CODE("sk-secret")}, "http 503"},
         {{.status = 200, MINIMAX(1008)}, "minimax code 1008"},
@@ -464,6 +507,27 @@ TEST(a_rejection_keeps_the_providers_words) {
     assert_slice_equal(verdict->message, "http 413");
 }
 
+TEST(an_overflow_inside_a_200_becomes_a_400) {
+    SCOPED(played_free) struct played played = {0};
+    const struct verdict *verdict = &played.reply.verdict;
+    play_reply(
+        &played,
+        (struct test_reply){
+            .status = 200,
+            .body = "{\"choices\":[{\"finish_reason\":\"model_context_window_exceeded\"}]}"});
+    assert_int_equal(verdict->status, 400);
+    assert_slice_equal(value_member(value_member(verdict->body, SLICE("error")), SLICE("code")),
+                       "\"context_too_long\"");
+    assert_slice_equal(verdict->message, "finish reason model_context_window_exceeded");
+
+    play_reply(&played,
+               (struct test_reply){.status = 200, .body = BOTH("500", "prompt is too long")});
+    assert_int_equal(verdict->status, 400);
+
+    play_reply(&played, (struct test_reply){.status = 200, .body = ""});
+    assert_int_equal(verdict->body.size, 0);
+}
+
 TEST(a_huge_or_deep_error_is_still_judged) {
     SCOPED_BUFFER(body);
     buffer_printf(&body, "{\"code\":\"1113\",\"message\":\"%5000d\",\"msg\":\"%05000d\"", 1, 1);
@@ -482,6 +546,8 @@ int main(void) {
         cmocka_unit_test(each_example_gets_its_kind),
         cmocka_unit_test(each_sign_has_an_example),
         cmocka_unit_test(a_403_is_unexplained_only_without_a_sign),
+        cmocka_unit_test(a_404_may_be_about_the_route_alone),
+        cmocka_unit_test(an_overflow_inside_a_200_becomes_a_400),
         cmocka_unit_test(a_cause_holds_only_our_words),
         cmocka_unit_test(a_rejection_keeps_the_providers_words),
         cmocka_unit_test(a_huge_or_deep_error_is_still_judged),

@@ -17,6 +17,7 @@ TEST(a_value_is_read_in_any_form) {
         {"6m0s", 360000},
         {"1d2h", 93600000},
         {"2 Minutes 5 seconds", 125000},
+        {"1 days 2 hours 3 milliseconds", 93600003},
         {"1793613660", 60000},
         {"1793613660000", 60000},
         {"Mon, 02 Nov 2026 10:00:30 GMT", 30000},
@@ -35,6 +36,9 @@ TEST(a_value_is_read_in_any_form) {
         {"1e9", UNSTATED},
         {"5 parsecs", UNSTATED},
         {"5s or so", UNSTATED},
+        {"5 sabbaths", UNSTATED},
+        {"999999999999", LONGEST_WAIT_MS},
+        {"1793613599999", UNSTATED},
         {"1000000000", UNSTATED},
         {"1000000000000", UNSTATED},
         {"Mon, 02 Nov 2026 09:59:59 GMT", UNSTATED},
@@ -59,6 +63,7 @@ TEST(the_most_exact_statement_wins) {
         {2000, 429, "retry-after: -1", SAYS("Try again in 2s")},
         {3000, 429, "", "{\"retry_after\":3,\"retryDelay\":\"4s\",\"detail\":\"retry in 2s\"}"},
         {4000, 429, "", "{\"error\":{\"metadata\":{\"headers\":{\"retry-after\":\"4\"}}}}"},
+        {9000, 429, "", "{\"metadata\":{\"headers\":{\"X-RateLimit-Reset\":\"1793613609000\"}}}"},
         {2000, 429, "x-ratelimit-reset: 50", SAYS("Please retry after 2 seconds.")},
         {2500, 429, "", SAYS("Please retry in 2.5s.")},
         {60000, 429, "", SAYS("Please wait 1 minute.")},
@@ -79,8 +84,14 @@ TEST(the_most_exact_statement_wins) {
          "x-ratelimit-remaining-requests: 1\nx-ratelimit-reset-requests: 1h\n"
          "x-ratelimit-remaining-tokens: 0\nx-ratelimit-reset-tokens: 7s"},
         {UNSTATED, 503, "x-ratelimit-reset: 50"},
-        {UNSTATED, 402, "x-ratelimit-reset: 50"},
+        // A short bucket's reset says nothing about a quota.
+        {UNSTATED, 402, "x-ratelimit-reset: 240"},
+        {240001, 402, "x-ratelimit-reset: 240.001"},
+        {UNSTATED, 503, "x-ratelimit-reset: 1h"},
         // Moments count from the provider's clock.
+        {7000, 429,
+         "date: Mon, 02 Nov 2026 09:59:58 GMT\nretry-after: Mon, 02 Nov 2026 10:00:05 GMT"},
+        {5000, 429, "date: Sun, 01 Nov 2026 10:00:00 GMT\nx-ratelimit-reset: 2026-11-01T10:00:05Z"},
         {5000, 429,
          "date: Sun, 01 Nov 2026 10:00:00 GMT\nretry-after: Sun, 01 Nov 2026 10:00:05 GMT"},
         {5000, 429,
@@ -120,11 +131,41 @@ TEST(rate_limits_give_the_tightest_window) {
     assert_allowance(limits.tokens, (struct allowance){UNSTATED, UNSTATED, UNSTATED});
 }
 
+TEST(of_two_windows_the_emptier_counts_in_either_order) {
+    static const char *const orders[] = {
+        "ratelimit-remaining-m: 1\nratelimit-remaining-d: 2\nratelimit-reset-d: 9",
+        "ratelimit-remaining-d: 2\nratelimit-reset-d: 9\nratelimit-remaining-m: 1",
+    };
+    for (size_t i = 0; i < COUNT_OF(orders); i++)
+        assert_allowance(rate_limits_read(headers_of(orders[i]), 0).requests,
+                         (struct allowance){UNSTATED, 1, UNSTATED});
+}
+
+TEST(eight_windows_are_read_and_other_headers_take_no_place) {
+    SCOPED_BUFFER(lines);
+    buffer_printf(&lines, "ratelimit-policy: 1\nserver: a\n");
+    for (int window = 1; window <= 10; window++)
+        buffer_printf(&lines, "ratelimit-remaining-w%d: %d\n", window, 100 - window);
+    buffer_append(&lines, (slice){"", 1});
+    assert_allowance(rate_limits_read(headers_of(lines.data), 0).requests,
+                     (struct allowance){UNSTATED, 92, UNSTATED});
+}
+
+TEST(a_count_must_fit) {
+    struct headers headers = headers_of("ratelimit-limit: 9223372036854775807\n"
+                                        "ratelimit-remaining: 9223372036854775808");
+    assert_allowance(rate_limits_read(headers, 0).requests,
+                     (struct allowance){INT64_MAX, UNSTATED, UNSTATED});
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_value_is_read_in_any_form),
         cmocka_unit_test(the_most_exact_statement_wins),
         cmocka_unit_test(rate_limits_give_the_tightest_window),
+        cmocka_unit_test(of_two_windows_the_emptier_counts_in_either_order),
+        cmocka_unit_test(eight_windows_are_read_and_other_headers_take_no_place),
+        cmocka_unit_test(a_count_must_fit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
