@@ -334,6 +334,34 @@ RIG_TEST(a_lane_that_another_gateway_took_costs_no_attempt_and_no_place) {
     assert_int_equal(key_view(0).in_flight_elsewhere, 5);
 }
 
+RIG_TEST(a_lane_that_is_freed_elsewhere_stays_warm_for_a_moment) {
+    configure(POOL(2, .lanes = 1));
+    struct job *first = ask_on(1, .conversation = 2);
+    pass(2 * SECOND);
+    finish(first);
+    set_elsewhere(0, 1);
+    set_elsewhere(1, 1);
+    struct job *other = ask(.conversation = 2);
+    set_elsewhere(0, 0);
+    assert_int_equal(wait_of(other), 100);
+    assert_int_equal(other->key, 0);
+}
+
+RIG_TEST(one_that_loses_a_lane_from_the_middle_of_the_queue_keeps_its_deadline) {
+    configure(POOL(1, .lanes = 1));
+    struct job *holder = ask(.conversation = 1);
+    output(holder);
+    pass(SECOND);
+    struct job *oldest = ask(), *homed = ask(.conversation = 1);
+    pass(SECOND);
+    ask();
+    finish(holder);
+    assert_int_equal(homed->key, 0);
+    lose_lane(homed, 1);
+    cancel(oldest);
+    assert_int_equal(wait_of(homed), rig.options.wait_ms - SECOND);
+}
+
 RIG_TEST(a_lost_lane_takes_back_its_raise_and_is_no_reason_for_another) {
     configure(POOL(1));
     ask_many(2);
