@@ -1,5 +1,6 @@
 // A store and its gateways, on loopback.
 import { readFileSync } from "node:fs";
+import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { freePort, newFolder, start, startProxy } from "../cost/processes.mjs";
 
@@ -25,7 +26,11 @@ export async function awaitStatus(gateway, isWanted) {
 async function startStore() {
   const port = await freePort();
   const args = ["--port", port, "--bind", "127.0.0.1", "--save", "", "--dir", newFolder()];
-  return { port, child: start(STORE_PROGRAM, args, { stdio: "ignore" }) };
+  const child = start(STORE_PROGRAM, args);
+  const input = /** @type {import("node:stream").Readable} */ (child.stdout);
+  for await (const line of createInterface({ input }))
+    if (line.includes("Ready to accept")) return { port, child };
+  throw new Error(`${STORE_PROGRAM} did not start`);
 }
 
 /** Resolves once all gateways know of each other. @param {number} size @param {CommandFor} alone */
