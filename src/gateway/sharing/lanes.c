@@ -238,9 +238,11 @@ void lanes_on_link_lost(struct sharing *sharing) {
         sharing->keys.all[i].calls_elsewhere = 0;
     }
     sharing->contest = 0;
-    for (struct lane *lane; (lane = first_at(sharing, LANE_ASKED));) {
-        move_to(sharing, lane, LANE_UNASKED);
-        if (!lane->claim)
+    LIST_EACH (link, &sharing->lanes[LANE_ASKED]) {
+        struct lane *lane = CONTAINER_OF(link, struct lane, link);
+        if (lane->claim)
+            move_to(sharing, lane, LANE_UNASKED);
+        else
             discard(sharing, lane);
     }
 }
