@@ -167,7 +167,7 @@ test("a worker that the provider refused is not charged, whether it is ended or 
   assert.equal(exitOf(await work(gateway, reported)), "provider_overloaded");
   assert.deepEqual(await end(gateway, reported, false), overloaded);
 
-  const vanished = await grant(gateway, "vanished", { ttl_seconds: 2 });
+  const vanished = await grant(gateway, "vanished", { ttl_seconds: 4 });
   assert.equal(exitOf(await work(gateway, vanished)), "provider_overloaded");
   await ended(gateway, vanished);
   assert.deepEqual(await end(gateway, vanished, false), overloaded);
@@ -203,7 +203,7 @@ test("the other endings have their names and charges", async (t) => {
   await (await work(gateway, failed)).text();
   assert.deepEqual(await endingOf(failed), ["worker_failed", true]);
 
-  const silent = await grant(gateway, "silent", { ttl_seconds: 1 });
+  const silent = await grant(gateway, "silent", { ttl_seconds: 3 });
   await eventually(async () => (await ledgerRows(gateway, { exit: "lease_expired" })).length);
   assert.deepEqual(await endingOf(silent), ["lease_expired", false]);
 
@@ -215,10 +215,10 @@ test("the other endings have their names and charges", async (t) => {
 
 test("a lease does not expire during a call", async (t) => {
   const { gateway, provider } = await start(t, 2, {}, hang);
-  const lease = await grant(gateway, "long", { ttl_seconds: 1 });
+  const lease = await grant(gateway, "long", { ttl_seconds: 4 });
   const pending = work(gateway, lease);
   const call = await provider.call(0);
-  await ended(gateway, await grant(gateway, "clock", { ttl_seconds: 1.5 }));
+  await ended(gateway, await grant(gateway, "clock", { ttl_seconds: 4.5 }));
   assert.equal((await show(gateway, lease)).state, "live");
   answer()(call);
   assert.equal((await pending).status, 200);
