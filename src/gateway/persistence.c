@@ -125,10 +125,11 @@ static void restore_key(struct persistence *persistence, struct kl_key_record *s
 }
 
 static void restore_keys(struct persistence *persistence, size_t most) {
-    for (; !list_is_empty(&persistence->unrestored) && most > 0; most--) {
-        struct recalled_key *key =
-            CONTAINER_OF(persistence->unrestored.next, struct recalled_key, link);
-        list_remove(&key->link);
+    LIST_EACH (link, &persistence->unrestored) {
+        if (most-- == 0)
+            break;
+        struct recalled_key *key = CONTAINER_OF(link, struct recalled_key, link);
+        list_remove(link);
         restore_key(persistence, &key->record);
         free(key);
     }

@@ -102,7 +102,9 @@ static void read_leases(struct recall *recall, struct database *database, struct
         if (!recalled)
             return;
         struct kl_lease_record *record = &recalled->lease.record;
-        record->terms.claim = memcpy(recalled->texts, claim.data, claim.size);
+        record->terms.claim = recalled->texts;
+        if (claim.size)
+            memcpy(recalled->texts, claim.data, claim.size);
         if (model.size)
             record->terms.model = memcpy(recalled->texts + claim.size + 1, model.data, model.size);
         const struct present_key *home = key_in_column(database, row, 4);

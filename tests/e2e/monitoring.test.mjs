@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { get } from "node:http";
 import { json } from "node:stream/consumers";
 import { join } from "node:path";
@@ -10,7 +10,6 @@ import { test } from "node:test";
 import {
   answer,
   eventually,
-  freePort,
   hang,
   pool,
   refuse,

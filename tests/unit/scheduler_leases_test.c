@@ -182,6 +182,18 @@ RIG_TEST(a_lease_expires_on_its_millisecond_unless_it_is_renewed) {
     assert_false(kl_next_notice(rig.scheduler, rig.now, &notice));
 }
 
+RIG_TEST(leases_that_are_due_together_expire_a_share_in_each_millisecond) {
+    configure(POOL(1, .lanes = KL_EXPIRIES_PER_MS + 2));
+    for (uint64_t id = 1; id <= KL_EXPIRIES_PER_MS + 2; id++)
+        grant(id);
+    pass(TTL);
+    kl_tick(rig.scheduler, rig.now);
+    assert_int_equal(key_view(0).leases, 2);
+    assert_int_equal(kl_next_deadline(rig.scheduler), rig.now + 1);
+    pass(1);
+    assert_int_equal(key_view(0).leases, 0);
+}
+
 RIG_TEST(its_time_stands_still_during_a_call) {
     configure(POOL(1));
     grant(1);
@@ -340,6 +352,17 @@ RIG_TEST(a_lease_outlives_its_key_and_counts_again_when_the_key_returns) {
     assert_int_equal(key_view(0).leases, 1);
     assert_int_equal(key_view(1).leases, 1);
     assert_int_equal(try_grant(5), KL_NO_WORKER_LANE);
+}
+
+RIG_TEST(a_key_that_only_a_lease_kept_returns_with_no_state) {
+    configure(POOL(2, .lanes = 1));
+    grant(1);
+    grant(2);
+    command(1, KL_DISABLE);
+    configure(POOL(1));
+    configure(POOL(2, .lanes = 1));
+    assert_int_equal(key_view(1).state, KL_KEY_READY);
+    assert_int_equal(key_view(1).leases, 1);
 }
 
 int main(void) {
