@@ -38,3 +38,10 @@ file(RELATIVE_PATH HEADERS_FROM_LIBDIR
 configure_file(cmake/keylane.pc.in keylane.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/keylane.pc
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT library)
+
+# The tests build these by themselves. A target gives clang-tidy and editors their flags.
+if(KEYLANE_TESTS)
+  add_library(library_users OBJECT EXCLUDE_FROM_ALL
+              examples/embed/failover.c bindings/js/test/native.c)
+  target_include_directories(library_users PRIVATE include src)
+endif()
