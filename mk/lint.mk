@@ -3,7 +3,7 @@
 # Files that git knows or would add, and that exist.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 C_FILES = $(call sources,'*.c' '*.h')
-SHELL_FILES = $(shell grep -lE '^.!/bin/(ba)?sh' $(call sources,scripts .ci packaging tools))
+SHELL_FILES = $(shell grep -lE '^.!/bin/(ba)?sh' $(call sources,scripts .ci packaging tools bindings tests/library))
 
 .PHONY: lint lint-c lint-others format
 
