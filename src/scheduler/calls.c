@@ -68,8 +68,7 @@ static void forget_call(struct kl_scheduler *scheduler, struct kl_ticket *ticket
     struct slot *slot = ticket->call.slot;
     ticket->call.slot = NULL;
     kl_refresh_key(scheduler, slot->key);
-    if (!slot->route)
-        kl_key_sweep(scheduler, slot->key);
+    kl_key_sweep(scheduler, slot->key);
 }
 
 void kl_undo_call(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
@@ -158,8 +157,7 @@ void kl_report_limits(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
 }
 
 void kl_keep_warm(const struct kl_scheduler *scheduler, struct slot *slot) {
-    if (queue_is_empty(&slot->key->homed))
-        slot->warm_until = scheduler->now + MIN(scheduler->call_ms / WARM_DIVISOR, LONGEST_WARM_MS);
+    slot->warm_until = scheduler->now + MIN(scheduler->call_ms / WARM_DIVISOR, LONGEST_WARM_MS);
 }
 
 static void learn_from_success(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
@@ -237,13 +235,9 @@ static void prepare_retry(struct kl_scheduler *scheduler, struct kl_ticket *tick
 // The exit for one refusal, where no other key is tried.
 static enum kl_exit exit_of_kind(enum kl_kind kind) {
     static const enum kl_exit exits[KL_KIND_COUNT] = {
-        [KL_OK] = KL_EXIT_FINISHED,
-        [KL_RATE] = KL_EXIT_PROVIDER_OVERLOADED,
-        [KL_OVERLOAD] = KL_EXIT_PROVIDER_OVERLOADED,
-        [KL_QUOTA] = KL_EXIT_PROVIDER_QUOTA_EXHAUSTED,
-        [KL_AUTH] = KL_EXIT_KEYS_INVALID,
-        [KL_MODEL] = KL_EXIT_MODEL_UNAVAILABLE,
-        [KL_CONTEXT] = KL_EXIT_CONTEXT_TOO_LONG,
+        [KL_RATE] = KL_EXIT_PROVIDER_OVERLOADED,       [KL_OVERLOAD] = KL_EXIT_PROVIDER_OVERLOADED,
+        [KL_QUOTA] = KL_EXIT_PROVIDER_QUOTA_EXHAUSTED, [KL_AUTH] = KL_EXIT_KEYS_INVALID,
+        [KL_MODEL] = KL_EXIT_MODEL_UNAVAILABLE,        [KL_CONTEXT] = KL_EXIT_CONTEXT_TOO_LONG,
         [KL_REQUEST] = KL_EXIT_REQUEST_REJECTED,
     };
     return exits[kind];

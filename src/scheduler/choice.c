@@ -46,9 +46,8 @@ void kl_plan_pause(const struct kl_scheduler *scheduler, struct kl_ticket *ticke
                          << doublings;
     int64_t pause_ms = MIN(share_of_wait(scheduler, ticket, attempts_left), longest_ms);
     int64_t outage_ms = kl_outage_ms(scheduler, ticket->line);
-    if (keys_left < attempts_left)
-        pause_ms = MAX(pause_ms,
-                       MIN(OUTAGE_FACTOR * outage_ms, share_of_wait(scheduler, ticket, keys_left)));
+    pause_ms =
+        MAX(pause_ms, MIN(OUTAGE_FACTOR * outage_ms, share_of_wait(scheduler, ticket, keys_left)));
     ticket->sparing =
         keys_left <= RESERVED_ATTEMPTS && outage_ms > KL_OVERLOAD_WINDOW_SECONDS * SECOND_MS;
     ticket->pause_until = scheduler->now + pause_ms;
@@ -95,10 +94,6 @@ static bool takes_trial(const struct survey *survey) {
     return tier < survey->best.tier || !home_is_free(survey);
 }
 
-static struct choice start_on(struct slot *slot, enum pick pick, int route) {
-    return (struct choice){.verdict = CHOICE_START, .slot = slot, .pick = pick, .route = route};
-}
-
 static struct choice pick(const struct survey *survey) {
     const struct kl_ticket *ticket = survey->ticket;
     bool has_left_all = !survey->live || survey->best.refusals;
@@ -107,18 +102,16 @@ static struct choice pick(const struct survey *survey) {
     if (takes_trial(survey)) {
         const struct route *route = ticket->line->routes[survey->trial];
         int level = kl_trial_level(survey, route);
-        struct choice choice =
-            start_on(kl_survey_slot(survey, route, level), PICK_TRIAL, survey->trial);
-        choice.others_serve = survey->live;
-        return choice;
+        return (struct choice){CHOICE_START, kl_survey_slot(survey, route, level), PICK_TRIAL,
+                               .others_serve = survey->live};
     }
     if (home_is_free(survey))
-        return start_on(survey->home, PICK_HOME, 0);
+        return (struct choice){CHOICE_START, survey->home, PICK_HOME};
     if (!survey->live || survey->best.level == LEVEL_NONE)
         return (struct choice){.verdict = CHOICE_WAIT};
     const struct route *route = ticket->line->routes[survey->best.route];
-    return start_on(kl_survey_slot(survey, route, survey->best.level),
-                    has_left_all ? PICK_AFTER_LEAVING : PICK_ORDINARY, survey->best.route);
+    return (struct choice){CHOICE_START, kl_survey_slot(survey, route, survey->best.level),
+                           has_left_all ? PICK_AFTER_LEAVING : PICK_ORDINARY, survey->best.route};
 }
 
 static bool is_spent(const struct slot *slot) {
@@ -205,7 +198,7 @@ struct choice kl_choose(struct kl_scheduler *scheduler, struct kl_ticket *ticket
         return choice;
     struct slot *spent = ticket->attempts || survey.pin ? NULL : spent_trial(&survey);
     if (spent)
-        return start_on(spent, PICK_SPENT_TRIAL, 0);
+        return (struct choice){CHOICE_START, spent, PICK_SPENT_TRIAL};
     if (survey.hopeful && scheduler->now < wait_deadline(scheduler, ticket))
         return choice;
     enum kl_exit exit = survey.healthy ? KL_EXIT_LANES_BUSY : kl_exit_of_failure(scheduler, ticket);

@@ -64,13 +64,12 @@ struct key {
     int in_flight;
     int elsewhere;
     int leases;
-    int pinned_count; // Waiters that only this key may serve.
     bool disabled;
     bool contested;    // `elsewhere` is a guess from a lost lane, and no reason to add lanes.
     struct list slots; // The one that served last comes first.
     struct rest rest;  // Quota or auth.
     struct queue homed;
-    struct queue pinned;
+    struct queue pinned; // Waiters that only this key may serve.
     struct list stirred_link;
     uint64_t gathered_serial; // Of the last kl_configure() that named it.
     struct news news;

@@ -115,7 +115,7 @@ struct choice {
     } verdict;
     struct slot *slot;
     enum pick pick;
-    int route;         // Its place in the line.
+    int route;         // With an ordinary pick: its place in the line.
     bool others_serve; // With a trial: some open model is in service too.
     enum kl_exit exit;
 };

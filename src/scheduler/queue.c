@@ -101,7 +101,6 @@ static void join_queue(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
         list_push_back(&scheduler->paused, &ticket->link);
     } else if (ticket->request.pinned_key) {
         struct key *pin = kl_key_find(scheduler, ticket->request.pinned_key);
-        pin->pinned_count++;
         insert(&pin->pinned.by_priority[priority], ticket);
         list_push_back(&scheduler->pinned, &ticket->home_link);
     } else {
@@ -123,11 +122,7 @@ void kl_leave_queue(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
     kl_timer_set(&scheduler->ticket_timers, &ticket->timer, KL_NEVER);
     if (--scheduler->waiting[ticket->request.priority] == 0)
         scheduler->passed_over[ticket->request.priority] = 0;
-    if (ticket->paused)
-        return;
-    if (ticket->request.pinned_key)
-        kl_key_find(scheduler, ticket->request.pinned_key)->pinned_count--;
-    else if (--ticket->line->waiting == 0)
+    if (!ticket->paused && !ticket->request.pinned_key && --ticket->line->waiting == 0)
         list_remove(&ticket->line->waiting_link);
 }
 

@@ -83,7 +83,7 @@ void kl_refresh_slot(struct kl_scheduler *scheduler, struct slot *slot) {
     }
     kl_timer_set(&scheduler->slot_timers, &slot->timer, outlook.changes_at);
     scheduler->stirred = true;
-    if (slot->key->pinned_count)
+    if (!queue_is_empty(&slot->key->pinned))
         list_join(&scheduler->stirred_keys, &slot->key->stirred_link);
 }
 

@@ -34,7 +34,7 @@ static struct kl_key_record record_of(const struct key *key, const struct slot *
 bool kl_export_key(const struct kl_scheduler *scheduler, int pool, int key, int number, int64_t now,
                    struct kl_key_record *record) {
     const struct pool *owner = &scheduler->pools[pool];
-    const struct route *route = number ? kl_route_at(owner, number - 1) : NULL;
+    const struct route *route = kl_route_at(owner, number - 1);
     if (number && !route)
         return false;
     *record = record_of(owner->keys[key], route ? route->slots[key] : NULL, now);

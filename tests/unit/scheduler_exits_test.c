@@ -115,6 +115,37 @@ RIG_TEST(the_exit_tells_of_the_most_hopeful_key) {
     }
 }
 
+RIG_TEST(attempts_that_run_out_beside_a_sound_key_are_provider_overloaded) {
+    rig.options.max_attempts = 1;
+    configure(POOL(2));
+    assert_exit(refuse(ask(), KL_QUOTA), "provider_overloaded");
+}
+
+RIG_TEST(the_free_keys_of_a_closed_model_do_not_make_it_lanes_busy) {
+    rig.options.wait_ms = 100;
+    configure(POOL(8));
+    for (int key = 0; key < 3; key++)
+        refuse_on(key, KL_OVERLOAD, .cause = "http 503");
+    struct job *job = ask();
+    wait_of(job);
+    assert_ending(job, "provider overloaded (http 503)", 1);
+}
+
+RIG_TEST(a_full_queue_says_when_the_keys_are_back) {
+    rig.options.queue_limit = 0;
+    configure(POOL(1));
+    refuse_on(0, KL_RATE);
+    assert_ending(ask(), "lanes busy", 15);
+}
+
+RIG_TEST(a_call_from_before_a_reload_may_be_retried_at_once) {
+    rig.options.failover = false;
+    configure(POOL(1));
+    struct job *job = ask();
+    configure(POOL(1));
+    assert_ending(refuse(job, KL_OVERLOAD), "provider overloaded", 1);
+}
+
 RIG_TEST(an_overload_names_the_exit_before_a_rate_limit_does) {
     configure(POOL(1), POOL(1), POOL(1));
     struct job *job = refuse(ask(), KL_RATE, .cause = "rate");
@@ -246,6 +277,7 @@ RIG_TEST(shutting_down_ends_waiters_and_lets_calls_finish) {
     assert_exit(refuse(calls[0], KL_RATE), "shutting_down");
     finish(calls[1]);
     assert_exit(ask(), "shutting_down");
+    assert_int_equal(rig.jobs->action.attempts, 0);
     finish(refuse(calls[2], KL_RATE));
 }
 

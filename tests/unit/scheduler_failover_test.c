@@ -147,6 +147,18 @@ RIG_TEST(the_same_key_follows_itself_only_when_no_other_could_serve) {
     assert_keys(job, KL_OVERLOAD, P2, 0, ENDED);
 }
 
+RIG_TEST(another_keys_trial_beats_the_same_keys) {
+    configure(POOL(1, .candidates = NAMES("next")), POOL(1, .model = "two"));
+    for (int time = 0; time < 2; time++)
+        refuse(ask(.model = "next"), KL_OVERLOAD);
+    pass(10);
+    for (int time = 0; time < 2; time++)
+        refuse(ask(.model = "two"), KL_OVERLOAD);
+    struct job *job = ask();
+    pass(SECOND);
+    assert_int_equal(refuse(job, KL_RATE)->key, P2);
+}
+
 RIG_TEST(the_same_key_beats_a_higher_tier) {
     configure(POOL(1, .candidates = NAMES("next")), POOL(1, .tier = 2));
     assert_keys(ask(), KL_OVERLOAD, 0, 0, P2, ENDED);
@@ -252,6 +264,27 @@ RIG_TEST(a_pause_is_brief_while_others_are_served) {
     assert_int_equal(pause_after_overload(job), 500);
 }
 
+RIG_TEST(brief_pauses_stop_growing) {
+    rig.options.max_attempts = 100;
+    rig.options.wait_ms = 60 * MINUTE;
+    configure(POOL(200));
+    struct job *job = ask();
+    assert_keys(job, KL_OVERLOAD, 0, 1, 2);
+    finish(ask());
+    for (int pause = 1; pause <= 12; pause++)
+        assert_int_equal(pause_after_overload(job), 250 * MIN(pause, 9));
+    assert_int_equal(model_view(0, 0).trial_ms, 0);
+}
+
+RIG_TEST(later_rounds_count_among_the_keys_left) {
+    rig.options.rounds = 2;
+    configure(POOL(4));
+    struct job *job = ask();
+    assert_keys(job, KL_OVERLOAD, 0, 1, 2);
+    pass(100 * SECOND);
+    assert_int_equal(pause_after_overload(job), 240 * SECOND / 31);
+}
+
 RIG_TEST(a_pause_ends_within_a_second_of_another_being_served) {
     rig.options.max_attempts = 5;
     configure(POOL(24));
@@ -308,6 +341,22 @@ RIG_TEST(a_key_that_rests_from_an_overload_is_the_last_choice) {
     assert_int_equal(output(ask())->key, 0);
     assert_int_equal(key_view(0).state, KL_KEY_READY);
     assert_int_equal(ask()->key, WAITING);
+}
+
+RIG_TEST(a_free_lane_anywhere_beats_a_resting_key) {
+    configure(POOL(1), POOL(1));
+    refuse_on(P2, KL_OVERLOAD);
+    assert_int_equal(ask()->key, 0);
+    assert_int_equal(ask()->key, 0);
+    assert_int_equal(ask()->key, P2);
+}
+
+RIG_TEST(a_full_pool_that_it_has_not_left_is_waited_for) {
+    configure(POOL(4), POOL(1, .lanes = 1));
+    struct job *job = ask(), *other = ask_on(P2);
+    assert_keys(job, KL_RATE, 0, 1, 2, WAITING);
+    finish(other);
+    assert_int_equal(job->key, P2);
 }
 
 RIG_TEST(no_other_rest_is_cut_short) {

@@ -128,6 +128,56 @@ RIG_TEST(a_key_that_fails_while_others_serve_is_broken_itself) {
     close_first_pool();
 }
 
+RIG_TEST(one_overload_closes_nothing_though_the_clock_has_just_started) {
+    rig.now = 0;
+    configure(POOL(8));
+    overload(0, 1);
+    overload(0, 2);
+    assert_false(is_closed());
+    output(ask());
+    for (int key = 1; key <= 3; key++)
+        overload(key, 1);
+    assert_false(is_closed());
+}
+
+RIG_TEST(rate_limits_do_not_make_a_key_broken) {
+    configure(POOL(8));
+    for (int strike = 0; strike < 3; strike++, pass(1)) {
+        finish(ask_on(7));
+        refuse_on(0, KL_RATE, .wait_ms = 1);
+    }
+    finish(ask_on(7));
+    close_first_pool();
+}
+
+RIG_TEST(a_broken_key_is_kept_away_for_its_own_strikes_through_an_outage) {
+    configure(POOL(8));
+    for (int strike = 0; strike < 2; strike++) {
+        finish(ask_on(7));
+        overload(0, 1);
+    }
+    pass(500);
+    overload(1, 2);
+    overload(2, 3);
+    pass(500);
+    finish(ask_on(7)); // This reopens the model, and clears what the outage may explain.
+    overload(0, 1);
+    struct job *job = ask_on(0);
+    assert_int_equal(wait_of(job), SECOND);
+}
+
+RIG_TEST(the_keys_of_a_closed_model_are_not_kept_from_its_trials) {
+    configure(POOL(1));
+    overload(0, 1);
+    overload(0, 2);
+    for (int trial = 0; trial < 3; trial++) {
+        int64_t due_ms = model_view(0, 0).trial_ms;
+        struct job *job = ask();
+        assert_int_equal(wait_of(job), due_ms);
+        refuse(job, KL_OVERLOAD);
+    }
+}
+
 // ---- Trials ----
 
 RIG_TEST(trials_are_single_and_one_that_hangs_does_not_hold_up_the_next) {
@@ -191,8 +241,8 @@ RIG_TEST(trials_are_rarer_where_there_are_few_attempts_to_spend) {
 
 RIG_TEST(a_model_that_keeps_closing_by_chance_is_tried_sooner) {
     configure(POOL(24));
-    const int64_t closed_ms[] = {1999, 1999, 1999, 2000, 500};
-    const int64_t trial_ms[] = {500, 500, 500, 125, 500};
+    const int64_t closed_ms[] = {1999, 1999, 1999, 2000, 500, 500, 500, 500};
+    const int64_t trial_ms[] = {500, 500, 500, 125, 500, 500, 500, 125};
     for (size_t at = 0; at < COUNT_OF(closed_ms); at++) {
         for (int key = 0; key < 3; key++)
             overload(3 * (int)at + key, 0);
@@ -273,6 +323,12 @@ RIG_TEST(of_two_closed_models_the_lower_tier_or_the_longer_due_is_tried_first) {
             pass(SECOND);
             assert_int_equal(ask()->key, tier == 1 ? early : 0);
         }
+    rig_restart();
+    configure(POOL(1, .tier = 2), POOL(1));
+    for (int turn = 0; turn < 4; turn++)
+        overload(turn < 2 ? 0 : P2, 0);
+    pass(SECOND);
+    assert_int_equal(ask()->key, P2);
 }
 
 RIG_TEST(a_trial_needs_a_free_lane) {

@@ -115,6 +115,34 @@ RIG_TEST(leases_go_to_a_higher_tier_or_a_candidate_only_while_the_first_is_out_o
     assert_int_equal(try_grant(7), KL_NO_WORKER_LANE);
 }
 
+RIG_TEST(a_closed_model_admits_no_lease_though_some_of_its_keys_do_not_rest) {
+    configure(POOL(8, .apis = 2));
+    grant(1);
+    for (int key = 0; key < 3; key++)
+        refuse(ask_on(key, .api = 2), KL_OVERLOAD);
+    assert_int_equal(try_grant(2), KL_NO_WORKER_LANE);
+}
+
+RIG_TEST(the_emptier_key_beats_the_pool_whose_turn_it_is) {
+    configure(POOL(1), POOL(1), POOL(1));
+    for (uint64_t id = 1; id <= 4; id++)
+        grant(id);
+    end(1, true);
+    end(4, true);
+    assert_int_equal(grant(5), 0);
+
+    rig_restart();
+    configure(POOL(1), POOL(2));
+    const int homes[] = {0, P2, P2 + 1, 0};
+    for (size_t at = 0; at < COUNT_OF(homes); at++)
+        assert_int_equal(grant(at + 1), homes[at]);
+}
+
+RIG_TEST(a_lease_needs_a_model_that_some_pool_serves) {
+    configure(POOL(1, .model = NO_MODEL));
+    assert_int_equal(try_grant(1), KL_AUTO_UNSET);
+}
+
 RIG_TEST(a_claim_is_held_once_and_an_id_is_used_once) {
     configure(POOL(4));
     grant(1);
@@ -209,6 +237,31 @@ RIG_TEST(its_time_stands_still_during_a_call) {
     assert_int_equal(view_of(1).record.left_ms, 0);
 }
 
+RIG_TEST(a_lease_lives_until_the_last_of_its_calls_has_ended) {
+    configure(POOL(1));
+    grant(1);
+    ask(.lease = 1);
+    finish(ask(.lease = 1));
+    pass(2 * TTL);
+    assert_int_equal(view_of(1).calls, 1);
+}
+
+RIG_TEST(many_leases_that_are_due_at_once_expire_in_turn) {
+    configure(POOL(1, .lanes = 1000));
+    for (uint64_t id = 1; id <= 2 * KL_EXPIRIES_PER_MS + 5; id++)
+        grant(id);
+    pass(TTL);
+    kl_tick(rig.scheduler, rig.now);
+    assert_int_equal(totals().leases, KL_EXPIRIES_PER_MS + 5);
+    pass(1);
+    assert_int_equal(totals().leases, 5);
+    pass(1);
+    uint64_t sum = 0;
+    for (struct kl_notice notice; kl_next_notice(rig.scheduler, rig.now, &notice);)
+        sum += notice.lease;
+    assert_int_equal(sum, (2 * KL_EXPIRIES_PER_MS + 5) * (KL_EXPIRIES_PER_MS + 3));
+}
+
 RIG_TEST(a_ttl_out_of_range_is_brought_into_it) {
     configure(POOL(1));
     try_terms((struct kl_lease_terms){1, "short", NULL, -5});
@@ -253,6 +306,7 @@ RIG_TEST(a_worker_that_ran_out_of_lanes_is_not_charged_even_if_it_vanishes) {
     refuse(ask(.lease = 2), KL_OVERLOAD, .cause = "http 503");
     ask_many(2);
     cancel(ask(.lease = 2));
+    assert_int_equal(view_of(2).record.last_exit, KL_EXIT_PROVIDER_OVERLOADED);
     wait_of(ask(.lease = 1));
     assert_int_equal(view_of(1).record.last_exit, KL_EXIT_LANES_BUSY);
     assert_string_equal(end(1, false), "provider overloaded");
@@ -262,7 +316,9 @@ RIG_TEST(a_worker_that_ran_out_of_lanes_is_not_charged_even_if_it_vanishes) {
 RIG_TEST(a_worker_that_leaves_during_a_failover_is_not_charged) {
     configure(POOL(2));
     grant(1);
-    cancel(refuse(ask(.lease = 1), KL_RATE, .cause = "http 429"));
+    struct job *job = refuse(ask(.lease = 1), KL_RATE, .cause = "http 429");
+    assert_int_equal(view_of(1).record.last_exit, KL_EXIT_PROVIDER_OVERLOADED);
+    cancel(job);
     assert_string_equal(end(1, false), "provider overloaded (http 429)");
 }
 
@@ -321,6 +377,17 @@ RIG_TEST(adopting_updates_a_live_lease_and_refuses_a_held_claim_or_an_ended_id) 
     assert_int_equal(totals().leases, 1);
     assert_string_equal(end(1, false), "worker failed");
     assert_int_equal(adopt((struct kl_lease_record){terms_of(1, NULL)}), KL_UNKNOWN_LEASE);
+}
+
+RIG_TEST(a_lease_may_be_adopted_on_any_key_or_none_and_with_no_time_left) {
+    configure(POOL(2));
+    adopt((struct kl_lease_record){terms_of(1, NULL), identity_of(1), TTL});
+    assert_int_equal(ask(.lease = 1)->key, 1);
+    adopt((struct kl_lease_record){terms_of(2, NULL), 0, -5});
+    assert_false(view_of(2).has_home);
+    assert_int_equal(kl_next_deadline(rig.scheduler), rig.now);
+    pass(0);
+    assert_string_equal(label_of(2), "lease expired");
 }
 
 RIG_TEST(a_lease_that_is_adopted_during_its_call_still_expires) {

@@ -70,6 +70,37 @@ RIG_TEST(a_request_is_not_lost_to_one_lane_too_many) {
     assert_exit(refuse(second, KL_RATE), "provider_overloaded");
 }
 
+RIG_TEST(a_request_does_not_return_to_a_crowded_key_that_has_since_refused_another) {
+    for (enum kl_kind kind = KL_RATE; kind <= KL_OVERLOAD; kind++) {
+        rig_restart();
+        configure(POOL(2));
+        struct job *job = ask(), *first = ask_on(0);
+        assert_int_equal(refuse(job, KL_RATE)->key, 1);
+        finish(first);
+        refuse_on(0, kind);
+        assert_int_equal(refuse(job, KL_QUOTA)->key, ENDED);
+    }
+}
+
+RIG_TEST(calls_that_were_cancelled_meanwhile_do_not_count_as_carried) {
+    configure(POOL(1, .lanes = 9));
+    serve(3);
+    struct job *gone = ask();
+    ask_many(2);
+    struct job *refused = ask();
+    cancel(gone);
+    refuse_rate(refused);
+    assert_int_equal(lanes(), 2);
+}
+
+RIG_TEST(a_call_that_started_just_before_the_refusal_ends_its_rest) {
+    configure(POOL(1));
+    struct job *refused = ask(), *last = ask();
+    refuse(refused, KL_RATE);
+    finish(last);
+    assert_int_equal(refused->key, 0);
+}
+
 RIG_TEST(a_call_that_ended_while_the_refusal_travelled_still_counts) {
     for (int wait_ms = 0; wait_ms <= 1; wait_ms++) {
         rig_restart();
@@ -209,6 +240,17 @@ RIG_TEST(a_first_guess_that_failed_is_paid_for_by_16_calls) {
     }
 }
 
+RIG_TEST(a_call_pays_for_a_failed_raise_once_however_often_it_gives_output) {
+    configure(POOL(1));
+    serve(1);
+    struct job *running = ask();
+    refuse_rate(ask());
+    fail_raise(&running, 1);
+    assert_int_equal(fail_raise(&running, 31), 240 * SECOND);
+    output(output(running));
+    assert_int_equal(fail_raise(&running, 31), 240 * SECOND);
+}
+
 RIG_TEST(a_raise_that_holds_starts_the_delays_and_the_steps_afresh) {
     configure(POOL(1, .lanes = 99));
     serve(1);
@@ -328,11 +370,11 @@ RIG_TEST(a_pace_that_passes_its_test_is_kept_for_four_minutes) {
 }
 
 RIG_TEST(refusals_agree_if_they_are_within_an_eighth) {
-    const int second[][2] = {{34, 0}, {35, 35}, {45, 45}, {46, 0}};
+    const int second[][2] = {{48, 0}, {49, 49}, {63, 63}, {64, 0}};
     for (size_t at = 0; at < COUNT_OF(second); at++) {
         rig_restart();
         configure(POOL(1));
-        hit_limit(40);
+        hit_limit(56);
         pass(61440);
         hit_limit(second[at][0]);
         assert_int_equal(pace(), second[at][1]);
@@ -349,6 +391,66 @@ RIG_TEST(a_pace_that_is_passed_by_half_is_dropped) {
         finish(rig.jobs);
     }
     assert_int_equal(pace(), 0);
+    assert_int_equal(serve_all(), 1000);
+}
+
+// After a pause, a learned pace of 10 is under test, and so many calls have been served.
+static void pass_a_pace_of_ten(int calls) {
+    configure(POOL(1, .lanes = 9));
+    learn_pace(10);
+    pass(2 * MINUTE);
+    while (calls--) {
+        wait_of(ask());
+        finish(rig.jobs);
+    }
+}
+
+static struct job *start_in_turn(void) {
+    struct job *job = ask();
+    wait_of(job);
+    return job;
+}
+
+RIG_TEST(calls_that_are_not_answered_yet_do_not_disprove_a_pace) {
+    pass_a_pace_of_ten(15);
+    struct job *served = start_in_turn();
+    start_in_turn();
+    finish(served);
+    assert_int_equal(pace(), 10);
+}
+
+RIG_TEST(calls_that_are_not_answered_yet_do_not_raise_a_pace) {
+    for (int served = 9; served <= 11; served++) {
+        rig_restart();
+        pass_a_pace_of_ten(served);
+        struct job *first = start_in_turn();
+        start_in_turn();
+        start_in_turn();
+        refuse_rate(first);
+        assert_int_equal(pace(), MAX(served, 10));
+        assert_int_equal(lanes(), 9);
+    }
+}
+
+RIG_TEST(a_refusal_as_the_test_begins_keeps_the_pace_for_longer) {
+    pass_a_pace_of_ten(9);
+    refuse_rate(ask());
+    pass(3 * MINUTE);
+    assert_int_equal(serve_all(), 9);
+    assert_int_equal(wait_of(ask()), MINUTE);
+}
+
+RIG_TEST(a_pace_that_a_burst_brings_down_to_nothing_is_dropped) {
+    configure(POOL(1));
+    learn_pace(1);
+    pass(4 * MINUTE);
+    finish(ask());
+    struct job *first = start_in_turn(), *second = start_in_turn();
+    refuse_rate(first);
+    pass(2 * MINUTE);
+    refuse_rate(second);
+    assert_int_equal(pace(), 0);
+    pass(MINUTE);
     assert_int_equal(serve_all(), 1000);
 }
 
@@ -409,6 +511,8 @@ RIG_TEST(lanes_that_a_pace_had_lowered_are_raised_again_at_once) {
     struct job *job = ask(), *raised = ask();
     assert_int_equal(wait_of(job), 15 * SECOND);
     assert_int_equal(raised->key, 0);
+    refuse_rate(raised);
+    assert_int_equal(fail_raise(&job, 16), 8 * SECOND);
 }
 
 RIG_TEST(a_limit_by_the_clocks_minute_is_learned_from_the_runs_between_refusals) {
@@ -417,6 +521,34 @@ RIG_TEST(a_limit_by_the_clocks_minute_is_learned_from_the_runs_between_refusals)
     pass(15 * SECOND);
     hit_limit(20);
     assert_int_equal(pace(), 20);
+}
+
+RIG_TEST(a_run_that_agrees_with_the_last_one_stands_for_the_count) {
+    configure(POOL(1));
+    hit_limit(4);
+    pass(15 * SECOND);
+    hit_limit(20); // With 24 in the minute.
+    pass(50 * SECOND);
+    hit_limit(20); // With 40.
+    assert_int_equal(pace(), 0);
+    pass(50 * SECOND);
+    hit_limit(20);
+    assert_int_equal(pace(), 20);
+}
+
+RIG_TEST(a_run_that_is_under_half_the_count_or_like_no_other_does_not) {
+    const int runs[][2] = {{20, 19}, {20, 30}};
+    for (size_t at = 0; at < COUNT_OF(runs); at++) {
+        rig_restart();
+        configure(POOL(1));
+        hit_limit(runs[at][0]);
+        pass(15 * SECOND);
+        hit_limit(runs[at][1]);
+        assert_int_equal(pace(), 0);
+        pass(2 * MINUTE);
+        hit_limit(runs[at][0] + runs[at][1]);
+        assert_int_equal(pace(), runs[at][0] + runs[at][1]);
+    }
 }
 
 RIG_TEST(the_lower_of_a_configured_and_a_learned_pace_holds) {

@@ -24,6 +24,7 @@ RIG_TEST(auto_gets_each_pools_model_and_a_name_only_that_model) {
     configure(POOL(1, .candidates = NAMES("b", "m", "c")), POOL(1, .model = "two"));
     assert_served("auto", "0=m 10000=two 0=b 0=c");
     assert_served("m", "0=m");
+    assert_served("b", "0=b");
     assert_served("c", "0=c");
     assert_served("two", "10000=two");
     assert_int_equal(admission_of(.model = "three"), KL_UNKNOWN_MODEL);

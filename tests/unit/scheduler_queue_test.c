@@ -72,6 +72,20 @@ RIG_TEST(a_refused_request_far_down_the_queue_joins_its_back) {
     }
 }
 
+RIG_TEST(a_long_queue_of_refused_requests_keeps_its_order_while_it_waits) {
+    enum {
+        COUNT = 80
+    };
+    configure(POOL(COUNT + 1, .lanes = 1));
+    struct job *jobs[COUNT + 1];
+    for (int at = 0; at <= COUNT; at++)
+        jobs[at] = ask();
+    for (int at = 0; at < COUNT; at++)
+        refuse(jobs[at], KL_QUOTA);
+    pass(5 * SECOND);
+    check_order(jobs, COUNT);
+}
+
 RIG_TEST(a_waiter_behind_many_that_want_other_keys_is_found_within_a_second) {
     for (int ahead = 15; ahead <= 16; ahead++) {
         rig_restart();
@@ -90,7 +104,8 @@ RIG_TEST(keys_that_return_together_wake_all_their_pinned_waiters) {
     configure(POOL(3));
     for (int key = 0; key < 3; key++)
         refuse_on(key, KL_RATE, .wait_ms = 100);
-    struct job *gone = ask_on(1), *jobs[] = {ask_on(2), ask_on(1), ask_on(0)};
+    struct job *gone = ask_on(1), *jobs[] = {ask_on(2, .priority = KL_PRIORITY_LOW),
+                                             ask_on(1, .priority = KL_PRIORITY_HIGH), ask_on(0)};
     cancel(gone);
     pass(100);
     for (int at = 0; at < 3; at++)
@@ -152,6 +167,20 @@ RIG_TEST(a_lower_priority_that_has_waited_gets_every_fifth_lane) {
         assert_int_equal(passes_before(first, pairs[at][1]), 4);
         assert_int_equal(passes_before(second, pairs[at][1]), 4);
     }
+}
+
+RIG_TEST(a_rival_that_leaves_without_a_lane_is_no_pass) {
+    configure(POOL(1, .lanes = 1, .models = NAMES("other")));
+    struct job *call = ask(.model = "other");
+    struct job *low = ask(.priority = KL_PRIORITY_LOW);
+    for (int rival = 0; rival < 4; rival++)
+        ask(.model = "other");
+    pass(10 * SECOND);
+    kl_import_key(rig.scheduler, &(struct kl_key_record){1, "other", KL_MODEL, 30 * MINUTE},
+                  rig.now);
+    drain();
+    assert_int_equal(call->key, 0);
+    assert_int_equal(passes_before(low, KL_PRIORITY_NORMAL), 4);
 }
 
 RIG_TEST(a_lower_priority_is_overdue_after_ten_seconds_or_a_quarter_of_its_time) {
@@ -276,23 +305,33 @@ RIG_TEST(a_long_conversation_keeps_its_key_unless_a_better_model_serves) {
     assert_int_equal(probe(.conversation = 7), 1);
 }
 
-RIG_TEST(the_table_of_homes_is_bounded_and_forgets_the_longest_unused) {
-    configure(POOL(2, .lanes = 1));
+// How many of 1,000 conversations still have their home after so many newer ones.
+static int homes_kept(uint64_t newer) {
+    rig_restart();
+    configure(POOL(1), POOL(1, .lanes = 9));
+    settle(1, P2, 0);
+    ask_on(P2); // So that no ordinary pick takes this key.
     struct kl_notice notice;
-    settle(1, 1, 0);
-    while (kl_next_notice(rig.scheduler, rig.now, &notice) && notice.type != KL_NOTICE_HOME)
-        continue;
-    struct kl_home_record home = notice.home;
-    for (home.conversation = 2; home.conversation <= 400000; home.conversation++) {
-        kl_import_home(rig.scheduler, &home);
-        if (home.conversation % 500 == 0)
-            kl_import_home(rig.scheduler,
-                           &(struct kl_home_record){1, home.identity, home.model_hash});
-    }
-    for (uint64_t conversation = 399001; conversation <= 400000; conversation++)
-        assert_int_equal(probe(.conversation = conversation), 1);
-    assert_int_equal(probe(.conversation = 1), 1);
-    assert_int_equal(probe(.conversation = 2), 0);
+    assert_true(kl_next_notice(rig.scheduler, rig.now, &notice));
+    for (; notice.home.conversation <= 1000 + newer; notice.home.conversation++)
+        kl_import_home(rig.scheduler, &notice.home);
+    int kept = 0;
+    for (uint64_t conversation = 1; conversation <= 1000; conversation++)
+        kept += probe(.conversation = conversation) == P2;
+    return kept;
+}
+
+RIG_TEST(the_table_of_homes_is_bounded_and_forgets_the_oldest) {
+    assert_in_range(homes_kept(0), 995, 1000);
+    assert_in_range(homes_kept(65536), 350, 500);
+}
+
+RIG_TEST(a_conversation_whose_key_has_long_left_takes_the_ordinary_pick) {
+    configure(POOL(2));
+    settle(7, 1, 0);
+    configure(POOL(1));
+    pass(10 * MINUTE);
+    assert_int_equal(probe(.conversation = 7), 0);
 }
 
 // ---- Homes under load ----

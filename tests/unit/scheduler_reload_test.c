@@ -177,6 +177,27 @@ RIG_TEST(a_start_that_the_host_has_not_drained_is_taken_back) {
     assert_int_equal(totals().in_flight, 1);
 }
 
+RIG_TEST(a_request_remembers_its_refusals_when_the_last_key_has_left) {
+    configure(POOL(2));
+    struct job *job = refuse(ask(), KL_OVERLOAD);
+    configure(POOL(1));
+    assert_exit(refuse(job, KL_OVERLOAD), "provider_overloaded");
+}
+
+RIG_TEST(a_request_with_a_suspect_key_may_end_after_a_reload) {
+    configure(POOL(2));
+    struct job *job = refuse(ask(), KL_AUTH, .unexplained = true);
+    rig.options.failover = false;
+    configure(POOL(2));
+    assert_exit(refuse(job, KL_OVERLOAD), "provider_overloaded");
+}
+
+RIG_TEST(an_open_model_needs_no_timer_after_a_reload) {
+    configure(POOL(1));
+    configure(POOL(1));
+    assert_true(kl_next_deadline(rig.scheduler) == KL_NEVER);
+}
+
 RIG_TEST(a_suspect_key_that_has_left_is_passed_over) {
     configure(POOL(3));
     ask_on(0);

@@ -130,6 +130,15 @@ RIG_TEST(a_later_refusal_of_a_burst_may_only_make_the_rest_stricter_or_stated) {
     }
 }
 
+RIG_TEST(a_stated_wait_in_a_burst_replaces_our_own_longer_guess) {
+    configure(POOL(1));
+    refuse(ask(.conversation = 1), KL_OVERLOAD);
+    struct job *first = ask(.conversation = 1), *second = ask(.conversation = 1);
+    refuse(first, KL_OVERLOAD);
+    refuse(second, KL_OVERLOAD, .wait_ms = 100);
+    assert_rest(0, "resting", 100, 2);
+}
+
 RIG_TEST(a_success_that_began_before_a_rest_does_not_end_it) {
     const enum kl_kind kinds[] = {KL_OVERLOAD, KL_QUOTA, KL_AUTH, KL_MODEL};
     configure(POOL(4));
@@ -183,6 +192,17 @@ RIG_TEST(while_every_key_is_spent_one_request_a_minute_is_a_trial) {
         assert_int_equal(probe(), ENDED);
         assert_exit(refuse(trial, tried[at] ? KL_AUTH : KL_QUOTA), "provider_quota_exhausted");
     }
+}
+
+RIG_TEST(a_trial_of_a_spent_key_is_not_for_a_pinned_request_or_a_retry) {
+    configure(POOL(3));
+    struct job *retry = ask();
+    for (int key = 0; key < 3; key++)
+        refuse_on(key, KL_QUOTA);
+    pass(MINUTE);
+    assert_int_equal(refuse(retry, KL_RATE)->key, ENDED);
+    assert_int_equal(ask_on(2)->key, ENDED);
+    assert_int_equal(ask()->key, 0);
 }
 
 RIG_TEST(a_trial_that_is_served_reopens_its_key) {

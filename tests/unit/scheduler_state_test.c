@@ -93,6 +93,24 @@ RIG_TEST(a_rest_that_runs_out_is_not_announced_as_reopened) {
     assert_int_equal(count_notices(), 0);
 }
 
+RIG_TEST(a_lifted_rest_raised_lanes_and_a_dropped_pace_are_announced) {
+    configure(POOL(1));
+    import(0, "m", KL_OVERLOAD, 9000);
+    output(ask());
+    assert_int_equal(next_notice(KL_NOTICE_KEY).changes, KL_CHANGE_REOPENED);
+    ask();
+    wait_of(ask());
+    assert_int_equal(next_notice(KL_NOTICE_KEY).changes, KL_CHANGE_LIMITS);
+    cancel_all();
+    import(0, "m", .requests_per_minute = 1);
+    pass(2 * MINUTE);
+    while (key_view(0).requests_per_minute) {
+        wait_of(ask());
+        finish(rig.jobs);
+    }
+    assert_int_equal(next_notice(KL_NOTICE_KEY).changes, KL_CHANGE_LIMITS);
+}
+
 RIG_TEST(a_model_is_announced_as_it_closes_and_reopens) {
     configure(POOL(4));
     for (int key = 0; key < 3; key++) {
@@ -107,8 +125,11 @@ RIG_TEST(a_model_is_announced_as_it_closes_and_reopens) {
     assert_int_equal(notice.model.trial_ms, 400);
     pass(400);
     output(ask());
-    for (int key = 0; key < 3; key++)
-        assert_int_equal(next_notice(KL_NOTICE_KEY).key.rest_kind, KL_OK);
+    for (int key = 0; key < 3; key++) {
+        notice = next_notice(KL_NOTICE_KEY);
+        assert_int_equal(notice.changes, KL_CHANGE_LIMITS);
+        assert_false(notice.key.rest_ms || notice.key.strikes);
+    }
     notice = next_notice(KL_NOTICE_MODEL);
     assert_int_equal(notice.model.identity, identity_of(3));
     assert_false(notice.model.closed);
@@ -264,6 +285,30 @@ RIG_TEST(imported_lanes_put_off_the_next_raise) {
     }
 }
 
+RIG_TEST(lanes_that_another_gateway_raised_lift_our_own_delay) {
+    configure(POOL(1));
+    import(0, "m", .lanes = 1);
+    import(0, "m", .lanes = 2);
+    ask_many(2);
+    assert_int_equal(wait_of(ask()), 250);
+}
+
+RIG_TEST(a_record_without_a_rest_does_not_put_off_the_trial_of_spent_keys) {
+    configure(POOL(2));
+    refuse(refuse(ask(), KL_QUOTA), KL_QUOTA);
+    pass(MINUTE);
+    import(0, NULL, KL_QUOTA, 0, .disabled = true);
+    assert_int_equal(probe(), 1);
+}
+
+RIG_TEST(waiters_move_up_a_tier_when_another_gateway_closes_their_model) {
+    configure(POOL(1, .lanes = 1), POOL(1, .tier = 2));
+    ask();
+    struct job *waiter = ask();
+    import_model((struct kl_model_record){1, "m", true, 9000});
+    assert_int_equal(waiter->key, P2);
+}
+
 RIG_TEST(an_imported_pace_is_kept_as_if_learned_here) {
     const int64_t cases[][3] = {
         {2 * MINUTE - 1, 2, 1}, {2 * MINUTE, 2, 4 * MINUTE}, {2 * MINUTE, 1, 0}};
@@ -370,6 +415,37 @@ RIG_TEST(a_lost_lane_takes_back_its_raise_and_is_no_reason_for_another) {
     lose_lane(job, 0);
     pass(MINUTE);
     assert_int_equal(key_view(0).lanes, 2);
+    set_elsewhere(0, 0);
+    assert_int_equal(job->key, 0);
+}
+
+RIG_TEST(calls_elsewhere_fill_learned_lanes_too) {
+    configure(POOL(1));
+    set_elsewhere(0, 3);
+    assert_int_equal(probe(), WAITING);
+}
+
+RIG_TEST(a_lost_lane_takes_back_the_whole_of_a_large_raise_but_leaves_a_lane) {
+    for (int lowered = 0; lowered <= 2; lowered++) {
+        rig_restart();
+        configure(POOL(1));
+        ask_many(4);
+        struct job *job = ask();
+        wait_of(job);
+        assert_int_equal(key_view(0).lanes, 6);
+        if (lowered)
+            import(0, "m", .lanes = lowered);
+        lose_lane(job, 0);
+        assert_int_equal(exported(0, 1).lanes, lowered ? lowered : 4);
+    }
+}
+
+RIG_TEST(a_lost_lane_at_home_keeps_its_place_before_others_of_that_home) {
+    configure(POOL(1, .lanes = 1));
+    finish(ask(.conversation = 1));
+    struct job *job = ask(.conversation = 1);
+    ask(.conversation = 1);
+    lose_lane(job, 1);
     set_elsewhere(0, 0);
     assert_int_equal(job->key, 0);
 }
@@ -488,7 +564,8 @@ RIG_TEST(a_reset_forgets_rests_strikes_and_limits_and_brings_a_trial_forward) {
     struct kl_key_view view = key_view(0);
     assert_false(view.state || view.strikes || view.requests_per_minute || model_view(0, 0).closed);
     assert_int_equal(view.lanes, 2);
-    assert_int_equal(count_notices(), 2);
+    for (int record = 0; record < 2; record++)
+        assert_true(next_notice(KL_NOTICE_KEY).changes & KL_CHANGE_OPERATOR);
     import_model((struct kl_model_record){1, "new", true, 9000});
     struct job *job = ask();
     command(0, KL_RESET);
