@@ -42,7 +42,7 @@ async function dispatch(gateway, held, isOn) {
 }
 
 test("no call fails, no claim is held twice, and nothing is left behind", async (t) => {
-  const { store, provider, gateways } = await startCluster(t, { keys: 6, relayed: true });
+  const { store, gateways, peak } = await startCluster(t, { keys: 6, relayed: true });
   const loads = startLoads(gateways, 6);
   const held = new Set();
   let isOn = true;
@@ -58,10 +58,10 @@ test("no call fails, no claim is held twice, and nothing is left behind", async 
 
   await agreed(gateways);
   await loads.advance(20);
-  provider.peak = 0;
+  peak.reset();
   await loads.advance(20);
   await loads.stop();
-  assert.equal(provider.peak, 2);
+  peak.is(2);
   await eventually(async () => (await store.command("HLEN", "keylane:1:lanes")) === "0");
   assert.equal(await store.command("HGETALL", "keylane:1:leases"), "");
   for (const [at, claim] of CLAIMS.entries()) await grant(gateways[at], claim);

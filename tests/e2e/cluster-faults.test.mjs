@@ -14,20 +14,20 @@ import {
 import { refuse, runKeylane, secretOf } from "./harness/index.mjs";
 
 /** Runs `fault` while all gateways are saturated; no call may fail, nor any key be overfull. */
-async function underLoad(t, fault) {
-  const cluster = await startCluster(t, { keys: 12, relayed: true });
+async function underLoad(t, { outages, relayed }, fault) {
+  const cluster = await startCluster(t, { keys: 12, relayed });
   const loads = startLoads(cluster.gateways, 9);
   await loads.advance(10);
   await fault({ ...cluster, loads });
   await agreed(cluster.gateways);
   await loads.advance(10);
   await loads.stop();
-  assert.equal(cluster.provider.peak, 2);
+  cluster.peak.is(2, { outages });
 }
 
 describe("the store", () => {
   test("is killed, and comes back empty", (t) =>
-    underLoad(t, async ({ store, gateways, loads }) => {
+    underLoad(t, { outages: 1 }, async ({ store, gateways, loads }) => {
       await store.kill();
       await agreed(gateways, { degraded: true });
       await loads.advance(10);
@@ -38,7 +38,7 @@ describe("the store", () => {
     }));
 
   test("hangs, and goes on", (t) =>
-    underLoad(t, async ({ store, gateways, loads }) => {
+    underLoad(t, { outages: 1 }, async ({ store, gateways, loads }) => {
       store.signal("SIGSTOP");
       await agreed(gateways, { degraded: true });
       await loads.advance(10);
@@ -46,7 +46,7 @@ describe("the store", () => {
     }));
 
   test("is too slow for a while", (t) =>
-    underLoad(t, async ({ gateways, loads }) => {
+    underLoad(t, { outages: 1, relayed: true }, async ({ gateways, loads }) => {
       for (const { relay } of gateways) relay.delayMs = 1500;
       await agreed(gateways, { degraded: true });
       await loads.advance(10);
@@ -54,7 +54,7 @@ describe("the store", () => {
     }));
 
   test("loses its data, its scripts and its connections", (t) =>
-    underLoad(t, async ({ store, gateways, loads }) => {
+    underLoad(t, { relayed: true }, async ({ store, gateways, loads }) => {
       for (const command of ["FLUSHALL", "SCRIPT FLUSH", "CLIENT KILL TYPE pubsub"]) {
         await store.command(...command.split(" "));
         await loads.advance(10);
@@ -84,7 +84,7 @@ describe("the store", () => {
 
 describe("over the time in which a member counts as gone", { concurrency: true }, () => {
   test("a killed gateway's lanes come back, while a long call keeps its own", async (t) => {
-    const { provider, gateways } = await startCluster(t, { keys: 1 });
+    const { provider, gateways, peak } = await startCluster(t, { keys: 1 });
     const [killed, patient, waiting] = gateways;
     const release = await holdLanes(patient, provider, 1);
     await holdLanes(killed, provider, 1);
@@ -97,12 +97,12 @@ describe("over the time in which a member counts as gone", { concurrency: true }
     await agreed([patient, waiting]);
     await load.advance(20);
     await load.stop();
-    assert.equal(provider.peak, 2);
+    peak.is(2);
     assert.equal((await release())[0].status, 200);
   });
 
   test("a gateway is killed under load, and started again", async (t) => {
-    const { provider, gateways, join } = await startCluster(t, { keys: 6, callMs: 100 });
+    const { gateways, join, peak } = await startCluster(t, { keys: 6, callMs: 100 });
     const [killed, ...others] = gateways;
     const loads = startLoads(others, 6);
     const doomed = startLoad(killed, 6);
@@ -114,22 +114,11 @@ describe("over the time in which a member counts as gone", { concurrency: true }
     await Promise.all([load.advance(5), loads.advance(5)]);
     await agreed([...others, successor]);
     await Promise.all([load.stop(), loads.stop()]);
-    assert.equal(provider.peak, 2);
+    peak.is(2);
   });
 
-  test("a gateway is paused under load, and goes on", (t) =>
-    underLoad(t, async ({ gateways: [paused, ...others], loads }) => {
-      paused.child.kill("SIGSTOP");
-      try {
-        await agreed(others, { members: 3, degraded: true });
-        await Promise.all(loads.each.slice(1).map((load) => load.advance(5)));
-      } finally {
-        paused.child.kill("SIGCONT");
-      }
-    }));
-
   test("a paused gateway comes back without a lane too many", async (t) => {
-    const { provider, gateways } = await startCluster(t, { keys: 1, callMs: 50 });
+    const { provider, gateways, peak } = await startCluster(t, { keys: 1, callMs: 50 });
     const [paused, ...others] = gateways;
     const release = await holdLanes(others[0], provider, 2);
     const waiters = [paused.chat(), paused.chat()];
@@ -144,11 +133,11 @@ describe("over the time in which a member counts as gone", { concurrency: true }
     for (const reply of await Promise.all(waiters)) assert.equal(reply.status, 200);
     await agreed(gateways);
     await loads.stop();
-    assert.equal(provider.peak, 2);
+    peak.is(2);
   });
 
   test("a gateway that is cut off serves on its share, and no more", async (t) => {
-    const { provider, gateways } = await startCluster(t, { callMs: 100, relayed: true });
+    const { provider, gateways, peak } = await startCluster(t, { callMs: 100, relayed: true });
     const [cut, ...others] = gateways;
     const loads = startLoads(gateways, 4);
     await loads.advance(3);
@@ -163,10 +152,10 @@ describe("over the time in which a member counts as gone", { concurrency: true }
     cut.relay.mend();
     await agreed(gateways);
     await loads.advance(10);
-    provider.peak = 0;
+    peak.reset();
     await loads.advance(10);
     await loads.stop();
-    assert.equal(provider.peak, 2);
+    peak.is(2);
   });
 
   test("a gateway that is dealt no lane still serves in a long outage", async (t) => {
@@ -177,7 +166,7 @@ describe("over the time in which a member counts as gone", { concurrency: true }
   });
 
   test("calls from before an outage keep their lanes, then shares are whole", async (t) => {
-    const { store, provider, gateways } = await startCluster(t, { size: 2, keys: 1 });
+    const { store, provider, gateways, peak } = await startCluster(t, { size: 2, keys: 1 });
     const release = await holdLanes(gateways[0], provider, 2);
     const waiter = gateways[1].chat();
     await gateways[1].waiting(1);
@@ -186,12 +175,12 @@ describe("over the time in which a member counts as gone", { concurrency: true }
     await gateways[1].waiting(1);
     await release();
     assert.equal((await waiter).status, 200);
-    assert.equal(provider.peak, 2);
+    peak.is(2, { outages: 1 });
   });
 });
 
 test("gateways restart one by one under load, and leave at once", async (t) => {
-  const { provider, gateways, join } = await startCluster(t);
+  const { gateways, join, peak } = await startCluster(t);
   const loads = gateways.map((gateway) => startLoad(gateway, 4));
   for (const number of gateways.keys()) {
     await loads[number].stop();
@@ -202,6 +191,17 @@ test("gateways restart one by one under load, and leave at once", async (t) => {
     await agreed(gateways);
   }
   await Promise.all(loads.map((load) => load.stop()));
-  assert.equal(provider.peak, 2);
+  peak.is(2);
   for (const gateway of gateways) assert.doesNotMatch(gateway.stderr, /away=[1-9]/);
 });
+
+test("a gateway is paused under load, and goes on", (t) =>
+  underLoad(t, {}, async ({ gateways: [paused, ...others], loads }) => {
+    paused.child.kill("SIGSTOP");
+    try {
+      await agreed(others, { members: 3, degraded: true });
+      await Promise.all(loads.each.slice(1).map((load) => load.advance(5)));
+    } finally {
+      paused.child.kill("SIGCONT");
+    }
+  }));

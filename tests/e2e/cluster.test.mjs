@@ -30,7 +30,7 @@ import { newStateFile } from "./harness/leases.mjs";
 const keyOf = (reply) => Number(reply.headers.get("x-keylane-key"));
 
 test("three gateways fill every lane between them, and no more", async (t) => {
-  const { provider, gateways } = await startCluster(t);
+  const { provider, gateways, peak } = await startCluster(t);
   const ask = (gateway) => Array.from({ length: 4 }, () => gateway.chat({ hold: true }));
   const replies = gateways.flatMap(ask);
   for (const wave of [1, 2]) {
@@ -40,23 +40,23 @@ test("three gateways fill every lane between them, and no more", async (t) => {
     for (const call of [...provider.open]) call.finish();
   }
   for (const reply of await Promise.all(replies)) assert.equal(reply.status, 200);
-  assert.equal(provider.peak, 2);
+  peak.is(2);
 });
 
 test("a gateway with a long queue starves no other", async (t) => {
-  const { provider, gateways } = await startCluster(t, { keys: 2 });
+  const { gateways, peak } = await startCluster(t, { keys: 2 });
   const greedy = startLoad(gateways[0], 24);
   await greedy.advance(20);
   const modest = startLoads(gateways.slice(1), 2);
   await modest.advance(15);
   await Promise.all([greedy.stop(), modest.stop()]);
-  assert.equal(provider.peak, 2);
+  peak.is(2);
   await eventually(async () => (await gateways[0].keys()).every((key) => key.in_flight === 0));
 });
 
 test("a freed lane goes to the most urgent waiter, wherever it waits", async (t) => {
   const settings = { KEYLANE_LANES_PER_KEY: "1" };
-  const { provider, gateways } = await startCluster(t, { keys: 1, settings });
+  const { provider, gateways, peak } = await startCluster(t, { keys: 1, settings });
   const release = await holdLanes(gateways[0], provider, 1);
   const replies = [];
   for (const [number, priority] of ["low", "normal", "high"].entries()) {
@@ -68,7 +68,7 @@ test("a freed lane goes to the most urgent waiter, wherever it waits", async (t)
   await Promise.all(replies);
   const order = provider.calls.slice(1).map((call) => call.body.priority);
   assert.deepEqual(order, ["high", "normal", "low"]);
-  assert.equal(provider.peak, 1);
+  peak.is(1);
 });
 
 test("callers that leave at any moment leave no lane behind", async (t) => {
@@ -198,11 +198,11 @@ test("gateways with other lists agree on the keys that they share", async (t) =>
     const [first, second, third] = lists[number].map((position) => secretOf(1, position));
     return { KEYLANE_API_KEY: first, KEYLANE_API_KEY_2: second, KEYLANE_API_KEY_3: third };
   };
-  const { provider, gateways } = await startCluster(t, { settings });
+  const { gateways, peak } = await startCluster(t, { settings });
   const loads = startLoads(gateways, 8);
   await loads.advance(30);
   await loads.stop();
-  assert.equal(provider.peak, 2);
+  peak.is(2);
   await gateways[0].post("/admin/keys/2/disable");
   await shows(gateways[1], "disabled,ready,ready");
   await shows(gateways[2], "ready,disabled,ready");
@@ -213,7 +213,7 @@ test("a reload under load keeps lanes exact, and learns of its new key", async (
   writeFileSync(file, `${secretOf(1, 2)}\n`);
   const changing = { KEYLANE_API_KEY_2: "", KEYLANE_API_KEY_3: "", KEYLANE_API_KEY_FILE: file };
   const settings = (number) => (number ? {} : changing);
-  const { provider, gateways } = await startCluster(t, { size: 2, settings });
+  const { provider, gateways, peak } = await startCluster(t, { size: 2, settings });
   await gateways[1].post("/admin/keys/1/disable");
   await caughtUp(gateways[1]);
   const loads = startLoads(gateways, 6);
@@ -223,7 +223,7 @@ test("a reload under load keeps lanes exact, and learns of its new key", async (
   await shows(gateways[0], "ready,disabled,ready");
   await loads.advance(20);
   await loads.stop();
-  assert.equal(provider.peak, 2);
+  peak.is(2);
   assert.ok(provider.calls.every((call) => call.key !== secretOf(1, 1)));
 });
 

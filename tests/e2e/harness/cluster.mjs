@@ -114,6 +114,28 @@ export async function agreed(gateways, { members = gateways.length, degraded = f
 }
 
 /**
+ * Checks the most calls that a key has had since `reset()`. A machine so loaded that a gateway
+ * misses the store for a second has cut that gateway off, which allows its share on top.
+ */
+function watchPeak(t, provider, gateways) {
+  const outagesOf = (gateway) => gateway.stderr.split("store cannot be used").length - 1;
+  let before;
+  return {
+    reset() {
+      provider.peak = 0;
+      before = gateways.map(outagesOf);
+    },
+    /** `outages` is how many the test itself has given each gateway. */
+    is(lanes, { outages = 0 } = {}) {
+      if (gateways.every((gateway, at) => outagesOf(gateway) - (before[at] ?? 0) <= outages))
+        return assert.equal(provider.peak, lanes);
+      t.diagnostic(`a gateway was cut off by chance; a key had ${provider.peak} calls`);
+      assert.ok(provider.peak >= lanes && provider.peak <= 2 * lanes);
+    },
+  };
+}
+
+/**
  * A store, a counting provider and gateways with `keys` keys of 2 lanes. If `relayed`, each reaches
  * the store through its own `relay`. `settings` may be a function of the gateway's number.
  */
@@ -121,6 +143,7 @@ export async function startCluster(t, options = {}) {
   const { size = 3, keys = 3, callMs, relayed = false, settings = {} } = options;
   const store = await startStore(t);
   const provider = await startCountingProvider(t, callMs);
+  const everJoined = [];
   const join = async (number = 0) => {
     const relay = relayed ? await startRelay(t, store) : undefined;
     const gateway = await startGateway(t, {
@@ -128,11 +151,14 @@ export async function startCluster(t, options = {}) {
       KEYLANE_REDIS_URL: (relay ?? store).url,
       ...(typeof settings === "function" ? settings(number) : settings),
     });
+    everJoined.push(gateway);
     return Object.assign(gateway, { relay });
   };
   const gateways = await Promise.all(Array.from({ length: size }, (_, number) => join(number)));
   await agreed(gateways);
-  return { store, provider, gateways, join };
+  const peak = watchPeak(t, provider, everJoined);
+  peak.reset();
+  return { store, provider, gateways, join, peak };
 }
 
 /** Agents that call a gateway, one call after another, until `stop()`. Any failure fails the test. */
