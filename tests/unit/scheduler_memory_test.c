@@ -2,40 +2,29 @@
 // and everything else goes on as before.
 #include "scheduler_rig.h"
 
-// This program's own malloc, calloc and realloc stand in front of the sanitizer's, or else libc's.
-// NOLINTBEGIN(bugprone-reserved-identifier)
-void *__libc_malloc(size_t size);
-void *__libc_calloc(size_t count, size_t size);
-void *__libc_realloc(void *old, size_t size);
-__attribute__((weak)) void *__interceptor_malloc(size_t size);
-__attribute__((weak)) void *__interceptor_calloc(size_t count, size_t size);
-__attribute__((weak)) void *__interceptor_realloc(void *old, size_t size);
-// NOLINTEND(bugprone-reserved-identifier)
-
-// They run before the sanitizer is ready.
-#define UNCHECKED __attribute__((no_sanitize("address", "undefined")))
+#include <dlfcn.h>
 
 // The allocation that fails, counted from 1. It is 0 once that has happened.
 static volatile int countdown;
 
-UNCHECKED static bool must_fail(void) {
+static bool must_fail(void) {
     return countdown > 0 && --countdown == 0;
 }
 
-UNCHECKED void *malloc(size_t size) {
-    return must_fail() ? NULL : (__interceptor_malloc ? __interceptor_malloc : __libc_malloc)(size);
+// These stand in front of the sanitizer's or libc's, for this program's own code only.
+__asm__(".hidden malloc, calloc, realloc");
+#define NEXT(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
+
+void *malloc(size_t size) {
+    return must_fail() ? NULL : NEXT(malloc)(size);
 }
 
-UNCHECKED void *calloc(size_t count, size_t size) {
-    if (must_fail())
-        return NULL;
-    return (__interceptor_calloc ? __interceptor_calloc : __libc_calloc)(count, size);
+void *calloc(size_t count, size_t size) {
+    return must_fail() ? NULL : NEXT(calloc)(count, size);
 }
 
-UNCHECKED void *realloc(void *old, size_t size) {
-    if (must_fail())
-        return NULL;
-    return (__interceptor_realloc ? __interceptor_realloc : __libc_realloc)(old, size);
+void *realloc(void *old, size_t size) {
+    return must_fail() ? NULL : NEXT(realloc)(old, size);
 }
 
 // Whether the allocation was reached. None fails from now on.
