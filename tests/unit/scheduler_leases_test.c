@@ -136,6 +136,11 @@ RIG_TEST(the_emptier_key_beats_the_pool_whose_turn_it_is) {
     const int homes[] = {0, P2, P2 + 1, 0};
     for (size_t at = 0; at < COUNT_OF(homes); at++)
         assert_int_equal(grant(at + 1), homes[at]);
+    end(3, true);
+    grant(5);
+    end(1, true);
+    end(5, true);
+    assert_int_equal(grant(6), P2 + 1);
 }
 
 RIG_TEST(a_lease_needs_a_model_that_some_pool_serves) {
@@ -163,8 +168,6 @@ RIG_TEST(live_leases_are_bounded_and_only_the_latest_endings_are_remembered) {
     assert_int_equal(try_grant(KL_MAX_LEASES + 1), KL_TOO_MANY_WORKERS);
     assert_int_equal(adopt((struct kl_lease_record){terms_of(KL_MAX_LEASES + 1, NULL)}),
                      KL_TOO_MANY_WORKERS);
-    for (uint64_t id = 1; id <= KL_ENDED_LEASES + 2; id++)
-        assert_int_equal(kl_lease_of_claim(rig.scheduler, terms_of(id, NULL).claim), id);
     for (uint64_t id = 1; id <= KL_ENDED_LEASES + 2; id++)
         end(id, true);
     assert_true(is_known(1));
@@ -330,6 +333,19 @@ RIG_TEST(a_forgotten_lease_leaves_no_trace) {
     assert_false(is_known(1));
     assert_int_equal(totals().leases, 0);
     grant(1);
+}
+
+RIG_TEST(ending_a_lease_frees_no_other_claim) {
+    enum {
+        COUNT = 2000 // Enough that some claims share a bucket.
+    };
+    configure(POOL(1, .lanes = COUNT));
+    for (uint64_t id = 1; id <= COUNT; id++)
+        grant(id);
+    for (uint64_t id = 1; id <= COUNT; id++) {
+        assert_int_equal(kl_lease_of_claim(rig.scheduler, terms_of(id, NULL).claim), id);
+        end(id, true);
+    }
 }
 
 RIG_TEST(live_leases_are_walked_oldest_first) {

@@ -192,6 +192,15 @@ RIG_TEST(a_request_with_a_suspect_key_may_end_after_a_reload) {
     assert_exit(refuse(job, KL_OVERLOAD), "provider_overloaded");
 }
 
+RIG_TEST(a_pool_without_a_model_is_able_to_serve_as_its_named_models_say) {
+    configure(POOL(1, .model = NO_MODEL));
+    refuse(ask(.model = "any"), KL_QUOTA);
+    assert_false(totals().able_to_serve);
+    rig.options.failover = false;
+    configure(POOL(1, .model = NO_MODEL));
+    assert_true(totals().able_to_serve);
+}
+
 RIG_TEST(an_open_model_needs_no_timer_after_a_reload) {
     configure(POOL(1));
     configure(POOL(1));

@@ -1,6 +1,8 @@
 // State on its way out and in, lanes shared with other gateways, views and an operator's commands.
 #include "scheduler_rig.h"
 
+#include "base/random.h"
+
 #define import(index, ...) import_key((struct kl_key_record){identity_of(index), __VA_ARGS__})
 
 static void import_key(struct kl_key_record record) {
@@ -150,6 +152,21 @@ RIG_TEST(a_home_is_announced_when_it_moves_and_only_the_latest_are_kept) {
         finish(ask(.conversation = conversation));
     assert_int_equal(next_notice(KL_NOTICE_HOME).home.conversation, 1200 - 1023);
     assert_int_equal(count_notices(), 1023);
+}
+
+// Gateways of different versions exchange it.
+RIG_TEST(the_hash_that_stands_for_a_model_is_fixed) {
+    configure(POOL(1, .model = "ab"));
+    finish(ask(.conversation = 7));
+    assert_true(next_notice(KL_NOTICE_HOME).home.model_hash == mix64(mix64('a') + 'b'));
+}
+
+RIG_TEST(nothing_is_announced_of_a_model_that_has_left) {
+    configure(POOL(1));
+    ask();
+    refuse_on(0, KL_OVERLOAD);
+    configure(POOL(1, .model = "new"));
+    assert_int_equal(count_notices(), 0);
 }
 
 RIG_TEST(nothing_is_announced_of_a_key_that_has_left) {
