@@ -14,7 +14,7 @@
 #define ELEMENT SLICE("")
 
 static inline void json_begin_value(struct buffer *out, slice place) {
-    char last = out->size ? out->data[out->size - 1] : '[';
+    int last = out->size ? out->data[out->size - 1] : '[';
     if (last != '[' && last != '{' && last != ':')
         buffer_append(out, SLICE(","));
     buffer_append(out, place);

@@ -84,5 +84,4 @@ extern const struct command SIMULATE_COMMAND;
 extern const struct command STATUS_COMMAND;
 extern const struct command KEYS_COMMAND;
 extern const struct command GENERATE_COMMAND;
-extern const struct command CHECK_COMMAND;
 extern const struct command LEDGER_COMMAND;

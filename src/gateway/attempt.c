@@ -148,7 +148,8 @@ static void record_attempt(struct request *request, const struct kl_result *resu
     if (result) {
         record.kind = verdict->is_answer ? verdict->kind : result->kind;
         const char *cause = verdict->is_answer ? verdict->cause : result->cause;
-        strncat(record.cause, cause ? cause : "", sizeof record.cause - 1);
+        if (cause)
+            snprintf(record.cause, sizeof record.cause, "%s", cause);
     }
     if (request->stage == CALLER_SERVED)
         bind_account(request, record.bindings);
