@@ -60,6 +60,7 @@ void kl_health_on_trial(struct kl_scheduler *scheduler, struct route *route,
         in_ms *= line->waiting ? UNHURRIED_FACTOR : UNNEEDED_FACTOR;
     int64_t attempts =
         (int64_t)sound_keys_of_line(line) * scheduler->options.rounds * (line->waiting + 1);
+    ASSERT(attempts > 0); // The trial's own key is sound.
     int64_t rare_ms = attempts < AMPLE_ATTEMPTS ? part_ms * AMPLE_ATTEMPTS / attempts : 0;
     set_trial(
         scheduler, route,
