@@ -32,6 +32,9 @@ enum {
 const char *kl_kind_name(enum kl_kind kind); // "overload"
 const char *kl_exit_name(enum kl_exit exit); // "provider_overloaded"
 
+// The exit of a request that ends on one reply of this kind, with no other key tried.
+enum kl_exit kl_exit_of_kind(enum kl_kind kind);
+
 // Whether the failure is the work's own, rather than a provider's or the gateway's.
 bool kl_exit_is_charged(enum kl_exit exit);
 

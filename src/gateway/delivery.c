@@ -134,16 +134,6 @@ void deliver_keepalive(struct request *request) {
 
 // ---- Failures ----
 
-static enum kl_exit exit_of_one_attempt(enum kl_kind kind) {
-    static const enum kl_exit exits[KL_KIND_COUNT] = {
-        [KL_RATE] = KL_EXIT_PROVIDER_OVERLOADED,       [KL_OVERLOAD] = KL_EXIT_PROVIDER_OVERLOADED,
-        [KL_QUOTA] = KL_EXIT_PROVIDER_QUOTA_EXHAUSTED, [KL_AUTH] = KL_EXIT_KEYS_INVALID,
-        [KL_MODEL] = KL_EXIT_MODEL_UNAVAILABLE,        [KL_CONTEXT] = KL_EXIT_CONTEXT_TOO_LONG,
-        [KL_REQUEST] = KL_EXIT_REQUEST_REJECTED,
-    };
-    return exits[kind];
-}
-
 void deliver_as_it_came(struct request *request, slice rest, bool clean) {
     struct attempt *attempt = &request->attempt;
     struct http_exchange *exchange = request->exchange;
@@ -157,7 +147,7 @@ void deliver_as_it_came(struct request *request, slice rest, bool clean) {
     http_call_release(attempt->call);
     if (request->stage == CALLER_WAITING) {
         struct buffer *lines = attempt_head(request);
-        enum kl_exit exit = exit_of_one_attempt(attempt->reply.verdict.kind);
+        enum kl_exit exit = kl_exit_of_kind(attempt->reply.verdict.kind);
         header_append(lines, SLICE("x-keylane-exit"), slice_of(kl_exit_name(exit)));
         http_reply_buffer(exchange, attempt->status, whole_lines(lines), &body);
     } else {

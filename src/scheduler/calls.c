@@ -232,17 +232,6 @@ static void prepare_retry(struct kl_scheduler *scheduler, struct kl_ticket *tick
         ticket->least_context = route->pool->settings.context + 1;
 }
 
-// The exit for one refusal, where no other key is tried.
-static enum kl_exit exit_of_kind(enum kl_kind kind) {
-    static const enum kl_exit exits[KL_KIND_COUNT] = {
-        [KL_RATE] = KL_EXIT_PROVIDER_OVERLOADED,       [KL_OVERLOAD] = KL_EXIT_PROVIDER_OVERLOADED,
-        [KL_QUOTA] = KL_EXIT_PROVIDER_QUOTA_EXHAUSTED, [KL_AUTH] = KL_EXIT_KEYS_INVALID,
-        [KL_MODEL] = KL_EXIT_MODEL_UNAVAILABLE,        [KL_CONTEXT] = KL_EXIT_CONTEXT_TOO_LONG,
-        [KL_REQUEST] = KL_EXIT_REQUEST_REJECTED,
-    };
-    return exits[kind];
-}
-
 static void retry(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
                   const struct kl_result *result) {
     if (result->kind == KL_OVERLOAD || result->local)
@@ -258,7 +247,7 @@ static void judge(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
         kl_end_request(scheduler, ticket, KL_EXIT_STREAM_BROKEN);
     else if (!scheduler->options.failover || result->kind == KL_REQUEST ||
              (result->kind == KL_CONTEXT && used_up))
-        kl_end_request(scheduler, ticket, exit_of_kind(result->kind));
+        kl_end_request(scheduler, ticket, kl_exit_of_kind(result->kind));
     else if (ticket->suspects >= KL_OVERLOAD_KEYS)
         kl_end_request(scheduler, ticket, KL_EXIT_REQUEST_REJECTED);
     else if (!kl_reroute(scheduler, ticket))

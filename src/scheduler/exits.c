@@ -31,6 +31,16 @@ const char *kl_exit_name(enum kl_exit exit) {
     return names[exit];
 }
 
+enum kl_exit kl_exit_of_kind(enum kl_kind kind) {
+    static const enum kl_exit exits[KL_KIND_COUNT] = {
+        [KL_RATE] = KL_EXIT_PROVIDER_OVERLOADED,       [KL_OVERLOAD] = KL_EXIT_PROVIDER_OVERLOADED,
+        [KL_QUOTA] = KL_EXIT_PROVIDER_QUOTA_EXHAUSTED, [KL_AUTH] = KL_EXIT_KEYS_INVALID,
+        [KL_MODEL] = KL_EXIT_MODEL_UNAVAILABLE,        [KL_CONTEXT] = KL_EXIT_CONTEXT_TOO_LONG,
+        [KL_REQUEST] = KL_EXIT_REQUEST_REJECTED,
+    };
+    return exits[kind];
+}
+
 bool kl_exit_is_charged(enum kl_exit exit) {
     return exit == KL_EXIT_CONTEXT_TOO_LONG || exit == KL_EXIT_REQUEST_REJECTED ||
            exit == KL_EXIT_WORKER_FAILED;

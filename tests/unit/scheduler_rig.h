@@ -47,9 +47,9 @@ int rig_run_tests(void);
 // Starts again with a new scheduler.
 void rig_restart(void);
 
-// ---- Pools. Left out, `number` follows the position, `tier` and `apis` are 1, and `model` "m".
-// ----
+// ---- Pools ----
 
+// Left out, `number` follows the position, `tier` and `apis` are 1, and `model` is "m".
 extern const char NO_MODEL[];
 
 #define POOL(...) ((struct kl_pool){.key_count = __VA_ARGS__})
