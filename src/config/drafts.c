@@ -97,9 +97,11 @@ static struct group take_group(struct loader *loader, const char *prefix,
 }
 
 static const struct variable *first_url_or_key(struct group group) {
-    for (size_t i = 0; i < group.count; i++)
+    for (size_t i = 0; i < group.count; i++) {
+        ASSERT(group.items[i].variable);
         if (group.items[i].setting <= POOL_API_KEY_FILE)
             return group.items[i].variable;
+    }
     return NULL;
 }
 

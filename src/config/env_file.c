@@ -36,10 +36,15 @@ static bool start_entry(struct env_reader *reader, struct env_entry *entry) {
     return reader->rest.size > 0;
 }
 
+// strchr alone would find a NUL byte in any set.
+static bool is_one_of(char byte, const char *set) {
+    return byte && strchr(set, byte);
+}
+
 static slice take_name(slice *text) {
     size_t size = 0;
     while (size < text->size &&
-           (isalnum((unsigned char)text->data[size]) || memchr("_.-", text->data[size], 3)))
+           (isalnum((unsigned char)text->data[size]) || is_one_of(text->data[size], "_.-")))
         size++;
     slice name = slice_take(*text, size);
     *text = slice_skip(*text, size);
@@ -65,7 +70,7 @@ static size_t closing_quote(slice text) {
 // A quote that does not close at the end of a line is a slip, and must not swallow the next lines.
 static void read_value(struct env_reader *reader, struct env_entry *entry) {
     slice text = skip_blanks(reader->rest);
-    if (text.size == 0 || !memchr("\"'`", text.data[0], 3)) {
+    if (text.size == 0 || !is_one_of(text.data[0], "\"'`")) {
         entry->value = unquoted_value(reader->rest);
         return;
     }

@@ -53,7 +53,8 @@ static void read_keys(struct recall *recall, struct database *database, struct v
     SCOPED_QUERY(row) = database_query(
         database,
         "SELECT fingerprint, model, rest_kind, rest_until - max(?, seen_at), rest_stated, strikes,"
-        " lanes, requests_per_minute, disabled, cause FROM keys ORDER BY seen_at",
+        " lanes, requests_per_minute, disabled, cause FROM keys"
+        " WHERE is_present(fingerprint) ORDER BY seen_at",
         now);
     while (database_next(database, row)) {
         const struct present_key *present = key_in_column(database, row, 0);
