@@ -111,6 +111,7 @@ struct kl_request {
     uint64_t lease;      // A live lease's id, or 0. It is renewed, and its model replaces `model`.
     uint64_t pinned_key; // The identity of the only key that may serve, or 0.
     bool named_only;     // "auto" and aliases will not do: embeddings of two models do not mix.
+    bool incidental;     // Such as counting tokens: it says nothing of how its lease should end.
     void *user;          // Comes back in each action.
 };
 

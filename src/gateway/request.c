@@ -173,6 +173,7 @@ void request_begin(struct gateway *gateway, struct http_exchange *exchange, enum
         request->asked.model = request->scan.model[0] ? request->scan.model : NULL;
         request->asked.conversation = request->scan.conversation;
         request->asked.named_only = api == API_EMBEDDINGS;
+        request->asked.incidental = api == API_COUNT_TOKENS;
         if (request->scan.stream)
             request->keepalive = envelope_keepalive(api, exchange->headers);
         uint64_t key = bound_key(request);

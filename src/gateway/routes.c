@@ -5,6 +5,7 @@
 #include "gateway/models.h"
 #include "gateway/replies.h"
 #include "gateway/request.h"
+#include "keylane/leases.h"
 #include "net/header_lines.h"
 
 // Stands for all the model calls; api_from_path knows their paths.
@@ -124,13 +125,23 @@ void routes_on_head(void *context, struct http_exchange *exchange) {
         turn_away(&to);
 }
 
+// A model call renews its lease as it enters the scheduler. Any other call does so here.
+static void serve_route(const struct destination *to, uint64_t lease) {
+    struct gateway *gateway = to->call.gateway;
+    if (lease) {
+        kl_lease_renew(gateway->scheduler, lease, gateway_now(gateway));
+        gateway_settle(gateway);
+    }
+    to->route->serve(&to->call);
+}
+
 static void hand_over(const struct destination *to, struct admittance admittance) {
     if (admittance.status)
         reject_stranger(to->call.exchange, admittance);
     else if (to->route == &MODEL_CALL)
         request_begin(to->call.gateway, to->call.exchange, to->api, admittance.lease);
     else
-        to->route->serve(&to->call);
+        serve_route(to, admittance.lease);
 }
 
 // A call that waits until the cluster's news of leases has been heard.

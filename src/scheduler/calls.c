@@ -7,6 +7,8 @@ enum {
     // conversation can cost.
     WARM_DIVISOR = 20,
     LONGEST_WARM_MS = 250,
+    // A worker that gives up after this much silence was let down by the provider.
+    LONG_SILENCE_MS = MINUTE_MS,
 };
 
 static void note_pick(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
@@ -87,6 +89,10 @@ void kl_abandon_call(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
     if (!ticket->call.output &&
         kl_home_find(scheduler, conversation).identity == ticket->call.slot->key->entry.id)
         kl_home_set(scheduler, conversation, (struct address){0});
+    if (!ticket->call.output && scheduler->now - ticket->call.started_at >= LONG_SILENCE_MS) {
+        copy_cause(ticket->cause, "stalled");
+        kl_lease_note(scheduler, ticket, KL_EXIT_PROVIDER_OVERLOADED);
+    }
     leave_lane(scheduler, ticket);
     forget_call(scheduler, ticket);
 }
@@ -211,8 +217,9 @@ static bool remember_refusal(struct kl_ticket *ticket, const struct kl_result *r
         return false;
     ticket->refusals = refusals;
     bool suspect = is_suspect(result) && !suspects_key(ticket, call->slot->key->entry.id);
+    bool dead_key = result->kind == KL_QUOTA || result->kind == KL_AUTH;
     refusals[ticket->refusal_count++] =
-        (struct refusal){address_of(call->slot), call->serial, call->crowded, suspect};
+        (struct refusal){address_of(call->slot), call->serial, call->crowded, dead_key, suspect};
     ticket->suspects += suspect;
     return true;
 }

@@ -128,13 +128,12 @@ static struct slot *next_spent(const struct route *route) {
 }
 
 // While every key is closed, one request a minute finds out whether one has been topped up.
-static struct slot *spent_trial(const struct survey *survey) {
-    const struct line *line = survey->ticket->line;
+struct slot *kl_spent_trial(const struct kl_scheduler *scheduler, const struct line *line) {
     const struct route *chosen = NULL;
     for (int at = 0; at < line->route_count; at++) {
         const struct route *route = line->routes[at];
         const struct pool_memory *memory = &route->pool->memory;
-        if (sound_keys(route) || survey->scheduler->now < memory->next_spent_trial_at)
+        if (sound_keys(route) || scheduler->now < memory->next_spent_trial_at)
             return NULL;
         if ((route->reasons[KL_QUOTA] || route->reasons[KL_AUTH]) &&
             (!chosen || memory->tried_at < chosen->pool->memory.tried_at))
@@ -196,7 +195,8 @@ struct choice kl_choose(struct kl_scheduler *scheduler, struct kl_ticket *ticket
     struct choice choice = choose_key(&survey, ticket);
     if (choice.verdict == CHOICE_START)
         return choice;
-    struct slot *spent = ticket->attempts || survey.pin ? NULL : spent_trial(&survey);
+    struct slot *spent =
+        ticket->attempts || survey.pin ? NULL : kl_spent_trial(scheduler, ticket->line);
     if (spent)
         return (struct choice){CHOICE_START, spent, PICK_SPENT_TRIAL};
     if (survey.hopeful && scheduler->now < wait_deadline(scheduler, ticket))

@@ -178,7 +178,8 @@ struct route {
     uint64_t model_hash;
     struct slot **slots; // By position.
     int presences[AWAY + 1];
-    int refusals; // Of the request that is choosing; otherwise 0.
+    int refusals;  // Of the request that is choosing; otherwise 0.
+    int dead_keys; // Those of them that were for quota or auth.
     int cursor;
     struct health health;
     uint64_t reopened_serial;
@@ -202,6 +203,7 @@ struct route {
 struct pool_memory {
     int64_t next_spent_trial_at; // Of a key that quota or auth has closed.
     int64_t tried_at;            // Of the last such trial.
+    int64_t next_trial_lease_at; // For a worker to make that trial.
     int spent_cursor;
     char causes[KL_KIND_COUNT][KL_CAUSE_SIZE];
 };
@@ -251,8 +253,9 @@ struct address {
 struct refusal {
     struct address address;
     uint64_t serial;
-    bool crowded; // It was one lane too many.
-    bool suspect; // An unexplained 403 that has not been put down to the key yet.
+    bool crowded;  // It was one lane too many.
+    bool dead_key; // Quota or auth, which says little of the pool's other keys.
+    bool suspect;  // An unexplained 403 that has not been put down to the key yet.
 };
 
 // How a call came to start.
@@ -432,6 +435,11 @@ static inline struct address address_of(const struct slot *slot) {
 // The route's keys that nothing worse than a transient rest keeps from serving.
 static inline int sound_keys(const struct route *route) {
     return route->reasons[KL_OK] + route->reasons[KL_RATE] + route->reasons[KL_OVERLOAD];
+}
+
+// Whether any key is free or merely busy. One that rests from an overload is neither.
+static inline bool has_keys_in_service(const struct route *route) {
+    return route->reasons[KL_OK] || route->presences[SERVING] > route->reasons[KL_OVERLOAD];
 }
 
 static inline int sound_keys_of_line(const struct line *line) {

@@ -16,15 +16,23 @@ enum kl_exit kl_exit_of_failure(const struct kl_scheduler *scheduler,
                                 const struct kl_ticket *ticket) {
     const struct key *pin = kl_key_find(scheduler, ticket->request.pinned_key);
     unsigned reasons = 0;
-    for (int at = 0; at < ticket->line->route_count; at++)
-        if (ticket->line->routes[at]->pool->settings.context >= ticket->least_context)
-            reasons |= reasons_in(ticket->line->routes[at], pin);
-    if (!reasons)
-        return KL_EXIT_CONTEXT_TOO_LONG;
+    bool reopens_soon = false;
+    for (int at = 0; at < ticket->line->route_count; at++) {
+        const struct route *route = ticket->line->routes[at];
+        if (route->pool->settings.context < ticket->least_context)
+            continue;
+        reasons |= reasons_in(route, pin);
+        reopens_soon |= !pin && route->presences[RETURNING];
+    }
     if (reasons & (1U << KL_OK | 1U << KL_RATE | 1U << KL_OVERLOAD))
         return KL_EXIT_PROVIDER_OVERLOADED;
+    // With no larger pool to be had, the caller can still shorten its prompt.
+    if (!reasons || ticket->last_kind == KL_CONTEXT)
+        return KL_EXIT_CONTEXT_TOO_LONG;
     if (reasons & 1U << KL_QUOTA)
-        return KL_EXIT_PROVIDER_QUOTA_EXHAUSTED;
+        return reopens_soon && scheduler->now < wait_deadline(scheduler, ticket)
+                   ? KL_EXIT_PROVIDER_OVERLOADED
+                   : KL_EXIT_PROVIDER_QUOTA_EXHAUSTED;
     if (reasons & 1U << KL_MODEL)
         return KL_EXIT_MODEL_UNAVAILABLE;
     // Keys that an operator has disabled may be back at any moment.
@@ -35,10 +43,11 @@ enum kl_exit kl_exit_of_failure(const struct kl_scheduler *scheduler,
 static int64_t back_at(const struct route *route, bool refused) {
     if (route->health.closed)
         return MAX(route->health.trial_at, refused ? route->back_at : 0);
-    // Keys that are in service and do not rest from an overload are merely busy.
-    if (route->reasons[KL_OK] || route->presences[SERVING] > route->reasons[KL_OVERLOAD])
+    if (has_keys_in_service(route))
         return 0;
-    return sound_keys(route) ? route->back_at : KL_NEVER;
+    if (sound_keys(route))
+        return route->back_at;
+    return route->presences[RETURNING] ? 0 : KL_NEVER; // A new request would wait for that key.
 }
 
 static int64_t ms_until_back(const struct kl_scheduler *scheduler, const struct line *line,

@@ -139,7 +139,7 @@ static void forget_old_endings(struct kl_scheduler *scheduler) {
 }
 
 static bool is_in_service(const struct route *route) {
-    return !route->health.closed && route->presences[SERVING];
+    return !route->health.closed && has_keys_in_service(route);
 }
 
 // The place in the line of the route with the emptiest key, of the lowest tier that is in service.
@@ -164,10 +164,21 @@ static int choose_route(const struct line *line) {
     return best;
 }
 
-static struct slot *choose_home(struct line *line) {
+// Where all calls come from leases, a top-up is noticed only if some worker is let in to try.
+static struct slot *home_for_trial(const struct kl_scheduler *scheduler, const struct line *line) {
+    struct slot *slot = kl_spent_trial(scheduler, line);
+    if (!slot || slot->key->leases || scheduler->now < slot->key->pool->memory.next_trial_lease_at)
+        return NULL;
+    slot->key->pool->memory.next_trial_lease_at = scheduler->now + SPENT_TRIAL_INTERVAL_MS;
+    return slot;
+}
+
+static struct slot *choose_home(const struct kl_scheduler *scheduler, struct line *line) {
     int at = choose_route(line);
-    struct route *route = at < 0 ? NULL : line->routes[at];
-    int level = route ? lowest_level(route->lease_ranks.occupied) : LEVEL_NONE;
+    if (at < 0)
+        return home_for_trial(scheduler, line);
+    struct route *route = line->routes[at];
+    int level = lowest_level(route->lease_ranks.occupied);
     if (level == LEVEL_NONE)
         return NULL;
     line->lease_turn = at + 1;
@@ -193,7 +204,7 @@ enum kl_admission kl_lease_grant(struct kl_scheduler *scheduler, const struct kl
         return admission;
     int most = scheduler->options.max_workers ? scheduler->options.max_workers : KL_MAX_LEASES;
     bool at_ceiling = scheduler->live_lease_count >= MIN(most, KL_MAX_LEASES);
-    const struct slot *home = at_ceiling ? NULL : choose_home(line);
+    const struct slot *home = at_ceiling ? NULL : choose_home(scheduler, line);
     if (!home) {
         *retry_after = MAX(kl_retry_after(scheduler, line), FULL_RETRY_AFTER);
         return at_ceiling ? KL_TOO_MANY_WORKERS : KL_NO_WORKER_LANE;
@@ -273,7 +284,7 @@ void kl_lease_count_call(struct kl_scheduler *scheduler, uint64_t id, int change
 void kl_lease_note(struct kl_scheduler *scheduler, const struct kl_ticket *ticket,
                    enum kl_exit exit) {
     struct lease *lease = find_live(scheduler, ticket->request.lease);
-    if (!lease)
+    if (!lease || ticket->request.incidental)
         return;
     lease->last_exit = exit;
     // A retry that only waits does not wipe out the refusal that the worker met before.

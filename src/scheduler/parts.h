@@ -123,6 +123,8 @@ struct choice {
 // Changes nothing, except that it may begin the request's next round. `shunned` has a bit for each
 // level that it will not take.
 struct choice kl_choose(struct kl_scheduler *scheduler, struct kl_ticket *ticket, uint64_t shunned);
+// The key that is due for a trial while quota or auth has closed them all, or NULL.
+struct slot *kl_spent_trial(const struct kl_scheduler *scheduler, const struct line *line);
 // Sets the pause that follows an overload.
 void kl_plan_pause(const struct kl_scheduler *scheduler, struct kl_ticket *ticket);
 

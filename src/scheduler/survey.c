@@ -2,6 +2,11 @@
 // and put back after. So a survey costs one look at each route, however many keys there are.
 #include "scheduler/survey.h"
 
+// After this many refusals in one pool, any other pool comes first, even of a higher tier.
+enum {
+    REFUSALS_OF_A_WORN_POOL = 2 * KL_OVERLOAD_KEYS
+};
+
 // How a request sees one route: all of its keys, or only the one that the request is pinned to.
 struct view {
     bool serving;
@@ -30,8 +35,11 @@ static void hide_tried(const struct survey *survey, bool hide) {
         if (!slot || (survey->forgiving && refusal->crowded && is_merely_busy(slot)))
             continue;
         set_hidden(slot, hide);
-        if (refusal->serial > slot->route->reopened_serial)
-            slot->route->refusals += hide ? 1 : -1;
+        if (refusal->serial <= slot->route->reopened_serial)
+            continue;
+        slot->route->refusals += hide ? 1 : -1;
+        if (refusal->dead_key)
+            slot->route->dead_keys += hide ? 1 : -1;
     }
 }
 
@@ -75,19 +83,27 @@ static int distance_of(const struct line *line, int at, int level) {
     return goes_on ? 0 : line->route_count;
 }
 
-static bool is_detour(const struct survey *survey, const struct route *route) {
+// A few dead keys send a request to the tier's other pools, but neither to a lesser model nor to a
+// higher tier.
+static int refusals_of(const struct route *route) {
+    bool has_left = route->refusals - route->dead_keys >= KL_OVERLOAD_KEYS ||
+                    route->refusals >= REFUSALS_OF_A_WORN_POOL;
+    return has_left ? route->refusals : 0;
+}
+
+static int detour_of(const struct survey *survey, const struct route *route) {
+    if (route->refusals >= KL_OVERLOAD_KEYS && !refusals_of(route))
+        return 2;
     if (survey->last_key)
         return route->pool != survey->last_key->pool;
     return survey->home && route->model_hash != survey->ticket->home.model_hash;
 }
 
-static int refusals_of(const struct route *route) {
-    return route->refusals >= KL_OVERLOAD_KEYS ? route->refusals : 0;
-}
-
 static bool is_better(const struct offer *one, const struct offer *other) {
     if (one->refusals != other->refusals)
         return one->refusals < other->refusals;
+    if (one->worn != other->worn)
+        return other->worn;
     if (one->tier != other->tier)
         return one->tier < other->tier;
     if (one->rung != other->rung)
@@ -99,16 +115,22 @@ static bool is_better(const struct offer *one, const struct offer *other) {
     return one->distance < other->distance;
 }
 
-static void consider_offer(struct survey *survey, int at, int level) {
+static bool are_of_a_class(const struct offer *one, const struct offer *other) {
+    return one->refusals == other->refusals && one->worn == other->worn && one->tier == other->tier;
+}
+
+// `pool_refusals` are those of the pool's models before this one.
+static void consider_offer(struct survey *survey, int at, int level, int pool_refusals) {
     const struct line *line = survey->ticket->line;
     const struct route *route = line->routes[at];
-    struct offer offer = {.refusals = refusals_of(route), .tier = route->pool->settings.tier};
+    struct offer offer = {.refusals = refusals_of(route),
+                          .worn = pool_refusals >= REFUSALS_OF_A_WORN_POOL,
+                          .tier = route->pool->settings.tier};
     // Under load most routes are full, and one of those can only win by its tier.
-    if (level == LEVEL_NONE && survey->live && offer.refusals == survey->best.refusals &&
-        offer.tier == survey->best.tier)
+    if (level == LEVEL_NONE && survey->live && are_of_a_class(&offer, &survey->best))
         return;
     offer.rung = MAX(level, LEVEL_LAST_FREE);
-    offer.detour = is_detour(survey, route);
+    offer.detour = detour_of(survey, route);
     offer.level = level;
     offer.distance = distance_of(line, at, level);
     offer.route = at;
@@ -136,9 +158,12 @@ static void look_round(struct survey *survey) {
     const struct line *line = survey->ticket->line;
     const struct route *home_route = survey->home ? survey->home->route : NULL;
     const struct pool *settled = NULL;
+    int pool_refusals = 0;
     survey->trial = -1;
     for (int at = 0; at < line->route_count; at++) {
         const struct route *route = line->routes[at];
+        bool same_pool = at && line->routes[at - 1]->pool == route->pool;
+        pool_refusals = same_pool ? pool_refusals + line->routes[at - 1]->refusals : 0;
         struct view view = view_of(survey, route);
         survey->hopeful |= view.hopeful;
         if (!view.serving)
@@ -151,7 +176,7 @@ static void look_round(struct survey *survey) {
         if (route->pool == settled)
             continue;
         if (open)
-            consider_offer(survey, at, lowest_level(view.levels & ~survey->shunned));
+            consider_offer(survey, at, lowest_level(view.levels & ~survey->shunned), pool_refusals);
         else
             consider_trial(survey, at);
         if (welcome)
@@ -162,8 +187,7 @@ static void look_round(struct survey *survey) {
 static bool serves_as_well(const struct survey *one, const struct survey *other) {
     if (!other->live)
         return one->untried;
-    return one->live && one->best.refusals == other->best.refusals &&
-           one->best.tier == other->best.tier;
+    return one->live && are_of_a_class(&one->best, &other->best);
 }
 
 // The key that just refused is taken again, for another model or round, only if no other key could

@@ -6,9 +6,12 @@
 // A route that is in service for the request. Each member outranks those after it; lower is better.
 struct offer {
     int refusals; // 0 until the request has left the route.
+    bool worn;    // The pool has refused it so often that its other models are a poor bet.
     int tier;
-    int rung;   // A free lane of any load, then each level above those.
-    int detour; // 1 if it is not the pool that just refused, or the model of its home.
+    int rung; // A free lane of any load, then each level above those.
+    // 1 if it is not the pool that just refused, or the model of its home; 2 if the request would
+    // have left it, but for its dead keys.
+    int detour;
     int level;
     int distance; // Going round from the last pick.
     int route;    // Its place in the line.

@@ -72,6 +72,11 @@ for (const state of ["a file", "off"])
     assert.equal(renewed.api_key, api_key);
     assert.ok(renewed.expires_at > expires_at);
     assert.equal((await show(gateway, lease)).api_key, api_key);
+    await eventually(async () => {
+      await worker.models.list();
+      const { expires_at } = await show(gateway, lease);
+      return Date.parse(expires_at) > Date.parse(renewed.expires_at) + 20;
+    });
 
     const ending = { exit: "finished", label: "finished", charged: false };
     assert.deepEqual(await end(gateway, lease, true), ending);

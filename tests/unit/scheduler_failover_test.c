@@ -402,6 +402,44 @@ RIG_TEST(a_new_round_still_pauses_after_our_own_trouble) {
     assert_int_equal(wait_of(refuse(ask(), KL_OVERLOAD, .local = true)), 469);
 }
 
+RIG_TEST(many_candidates_do_not_keep_a_request_from_a_healthy_pool) {
+    for (int tier = 1; tier <= 2; tier++) {
+        rig_restart();
+        configure(POOL(3, .candidates = NAMES("a", "b", "c")), POOL(1, .tier = tier));
+        struct job *job = ask();
+        for (int refusals = 0; refusals < 6; refusals++) {
+            assert_in_range(job->key, 0, 2);
+            refuse(job, KL_OVERLOAD);
+        }
+        assert_int_equal(job->key, P2);
+    }
+}
+
+RIG_TEST(a_few_dead_keys_lead_to_no_candidate_and_no_higher_tier) {
+    configure(POOL(20, .candidates = NAMES("lesser")), POOL(1, .tier = 2));
+    struct job *job = ask();
+    for (int refusals = 0; refusals < 6; refusals++) {
+        assert_in_range(job->key, 0, 19);
+        assert_string_equal(job->model, "m");
+        refuse(job, refusals % 2 ? KL_AUTH : KL_QUOTA);
+    }
+    assert_int_equal(job->key, P2);
+}
+
+RIG_TEST(a_quota_that_resets_in_time_is_worth_a_retry) {
+    configure(POOL(1));
+    struct job *job = refuse(ask(), KL_QUOTA, .wait_ms = 2 * SECOND);
+    assert_exit(job, "provider_overloaded");
+    assert_int_equal(job->action.retry_after, 1);
+    assert_int_equal(wait_of(ask()), 2 * SECOND);
+}
+
+RIG_TEST(a_prompt_is_too_long_when_the_larger_pool_is_closed) {
+    configure(POOL(1, .context = 10), POOL(1, .context = 100));
+    refuse_on(P2, KL_QUOTA);
+    assert_exit(refuse(ask(), KL_CONTEXT), "context_too_long");
+}
+
 int main(void) {
     return rig_run_tests();
 }

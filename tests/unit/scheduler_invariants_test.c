@@ -16,7 +16,8 @@ enum {
 struct agent {
     struct job *job;
     int seen_attempts;
-    bool only_transient;     // Every refusal so far was a rate limit or an overload.
+    bool only_transient; // Every refusal so far was a rate limit or an overload.
+    bool met_bare_403;
     uint64_t overloaded_key; // Of its last attempt.
     char overloaded_model[KL_MODEL_NAME_SIZE];
 };
@@ -89,6 +90,7 @@ static void answer(struct agent *agent) {
     result.local = one_in(20);
     bool transient = result.kind == KL_RATE || result.kind == KL_OVERLOAD;
     agent->only_transient &= transient;
+    agent->met_bare_403 |= result.kind == KL_AUTH && result.unexplained;
     agent->overloaded_key = result.kind == KL_OVERLOAD ? agent->job->action.place.identity : 0;
     memcpy(agent->overloaded_model, agent->job->model, sizeof agent->overloaded_model);
 
@@ -99,7 +101,10 @@ static void answer(struct agent *agent) {
     if (transient && placed) {
         struct kl_key_view after = key_view(place.index);
         check(after.state != KL_KEY_QUOTA || before.state == KL_KEY_QUOTA);
-        check(after.rest_ms <= MAX(before.rest_ms, KL_LONGEST_REST_SECONDS * SECOND));
+        // A request that ends puts its earlier 403s down to their keys, and this may be one.
+        bool blamed =
+            agent->met_bare_403 && agent->job->key == ENDED && after.state == KL_KEY_INVALID;
+        check(blamed || after.rest_ms <= MAX(before.rest_ms, KL_LONGEST_REST_SECONDS * SECOND));
     }
 }
 

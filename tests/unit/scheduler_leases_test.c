@@ -448,6 +448,52 @@ RIG_TEST(a_key_that_only_a_lease_kept_returns_with_no_state) {
     assert_int_equal(key_view(1).leases, 1);
 }
 
+RIG_TEST(while_every_key_is_spent_one_worker_a_minute_is_let_in_to_try) {
+    configure(POOL(1));
+    refuse_on(0, KL_QUOTA);
+    pass(MINUTE - 1);
+    assert_int_equal(try_grant(1), KL_NO_WORKER_LANE);
+    pass(1);
+    assert_int_equal(grant(1), 0);
+    assert_int_equal(try_grant(2), KL_NO_WORKER_LANE);
+    kl_lease_end(rig.scheduler, 1, false, rig.now);
+    pass(MINUTE - 1);
+    assert_int_equal(try_grant(2), KL_NO_WORKER_LANE);
+    pass(1);
+    grant(2);
+    assert_exit(finish(ask(.lease = 2)), "finished");
+    assert_int_equal(grant(3), 0);
+}
+
+RIG_TEST(a_higher_tier_takes_leases_while_all_the_lower_rests_from_overload) {
+    configure(POOL(1), POOL(1, .tier = 2));
+    refuse_on(0, KL_OVERLOAD);
+    assert_int_equal(grant(1), P2);
+}
+
+RIG_TEST(a_worker_that_gives_up_on_a_long_silence_is_not_charged) {
+    configure(POOL(2));
+    for (uint64_t id = 1; id <= 2; id++) {
+        grant(id);
+        struct job *job = ask(.lease = id);
+        pass(id == 1 ? MINUTE - 1 : MINUTE);
+        cancel(job);
+        kl_lease_end(rig.scheduler, id, false, rig.now);
+    }
+    assert_int_equal(view_of(1).exit, KL_EXIT_WORKER_FAILED);
+    assert_int_equal(view_of(2).exit, KL_EXIT_PROVIDER_OVERLOADED);
+    assert_string_equal(view_of(2).record.cause, "stalled");
+}
+
+RIG_TEST(an_incidental_request_does_not_decide_how_its_lease_ends) {
+    configure(POOL(2));
+    grant(1);
+    refuse(output(ask(.lease = 1)), KL_OVERLOAD, .delivered = true);
+    finish(ask(.lease = 1, .incidental = true));
+    kl_lease_end(rig.scheduler, 1, false, rig.now);
+    assert_int_equal(view_of(1).exit, KL_EXIT_STREAM_BROKEN);
+}
+
 int main(void) {
     return rig_run_tests();
 }
