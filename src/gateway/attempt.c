@@ -157,6 +157,7 @@ static void record_attempt(struct request *request, const struct kl_result *resu
         free(record.model);
         return;
     }
+    // Not buffer_append, whose way to fail would look to clang-tidy like a leak of `model`.
     memcpy(request->attempts.data + request->attempts.size, &record, sizeof record);
     request->attempts.size += sizeof record;
     request->record.attempts = (const void *)request->attempts.data;

@@ -191,7 +191,7 @@ static void learn_from_refusal(struct kl_scheduler *scheduler, struct kl_ticket 
     call->crowded = slot->route && result->kind == KL_RATE && kl_learn_from_rate(scheduler, call);
     if (!scheduler->options.failover || is_suspect(result))
         return;
-    if (result->kind == KL_QUOTA || result->kind == KL_AUTH)
+    if (closes_key(result->kind))
         kl_rest_key(scheduler, slot->key, result);
     else if (slot->route)
         kl_rest_slot(scheduler, call, result);
@@ -217,9 +217,8 @@ static bool remember_refusal(struct kl_ticket *ticket, const struct kl_result *r
         return false;
     ticket->refusals = refusals;
     bool suspect = is_suspect(result) && !suspects_key(ticket, call->slot->key->entry.id);
-    bool dead_key = result->kind == KL_QUOTA || result->kind == KL_AUTH;
-    refusals[ticket->refusal_count++] =
-        (struct refusal){address_of(call->slot), call->serial, call->crowded, dead_key, suspect};
+    refusals[ticket->refusal_count++] = (struct refusal){
+        address_of(call->slot), call->serial, call->crowded, closes_key(result->kind), suspect};
     ticket->suspects += suspect;
     return true;
 }

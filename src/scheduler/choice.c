@@ -114,15 +114,11 @@ static struct choice pick(const struct survey *survey) {
                            has_left_all ? PICK_AFTER_LEAVING : PICK_ORDINARY, survey->best.route};
 }
 
-static bool is_spent(const struct slot *slot) {
-    return slot->standing.reason == KL_QUOTA || slot->standing.reason == KL_AUTH;
-}
-
 // The route's next key, going round, that quota or auth has closed. It must have one.
 static struct slot *next_spent(const struct route *route) {
     int size = route->pool->settings.key_count;
     int position = route->pool->memory.spent_cursor % size;
-    while (!is_spent(route->slots[position]))
+    while (!closes_key(route->slots[position]->standing.reason))
         position = (position + 1) % size;
     return route->slots[position];
 }

@@ -415,6 +415,10 @@ static inline bool is_transient(enum kl_kind kind) {
     return kind == KL_RATE || kind == KL_OVERLOAD;
 }
 
+static inline bool closes_key(enum kl_kind kind) {
+    return kind == KL_QUOTA || kind == KL_AUTH;
+}
+
 static inline int key_load(const struct key *key) {
     return key->in_flight + key->elsewhere;
 }

@@ -4,8 +4,7 @@
 // - A line's fresh waiters are all alike, so the first of each priority stands for the rest.
 // - Of those that have been refused, or are pinned to a key that changed, it looks at the first
 //   few. Each of them also has a timer, which finds it if those ahead want other keys.
-// - Those that pause are looked at by their timers alone, which a model that reopens brings
-// forward.
+// - Those that pause are looked at by their timers alone, which a reopening brings forward.
 #include "scheduler/parts.h"
 
 enum {
@@ -34,12 +33,12 @@ struct turn {
 };
 
 // One that comes back, having lost its lane or been refused, is older than most who wait, so its
-// place is near the front. Where it is not, the back will do.
-static void insert(struct list *waiters, struct kl_ticket *ticket) {
+// place is near the front. Where it is not within `furthest` of that, the back will do.
+static void insert(struct list *waiters, struct kl_ticket *ticket, int furthest) {
     struct list *place = waiters->previous;
     if (!list_is_empty(waiters) && ticket->serial < TICKET_OF(place)->serial) {
         struct list *next = waiters->next;
-        for (int looks = FURTHEST_PLACE; looks && TICKET_OF(next)->serial < ticket->serial; looks--)
+        for (int looks = furthest; looks && TICKET_OF(next)->serial < ticket->serial; looks--)
             next = next->next;
         if (ticket->serial < TICKET_OF(next)->serial)
             place = next->previous;
@@ -47,24 +46,15 @@ static void insert(struct list *waiters, struct kl_ticket *ticket) {
     list_insert_after(place, &ticket->link);
 }
 
-// Only the first of these is timed, so their order is exact. One that is out of order has lost its
-// lane to another gateway, and came from near the front.
-static void insert_fresh(struct list *waiters, struct kl_ticket *ticket) {
-    struct list *place = waiters->previous;
-    if (place != waiters && ticket->serial < TICKET_OF(place)->serial)
-        for (place = waiters; TICKET_OF(place->next)->serial < ticket->serial;)
-            place = place->next;
-    list_insert_after(place, &ticket->link);
-}
-
 static void wait_in_line(struct kl_scheduler *scheduler, struct kl_ticket *ticket) {
     struct line *line = ticket->line;
     enum kl_priority priority = ticket->request.priority;
     if (ticket->attempts) {
-        insert(&line->retrying.by_priority[priority], ticket);
+        insert(&line->retrying.by_priority[priority], ticket, FURTHEST_PLACE);
         return;
     }
-    insert_fresh(&line->fresh.by_priority[priority], ticket);
+    // Only the first of these is timed, so their order must be exact.
+    insert(&line->fresh.by_priority[priority], ticket, INT32_MAX);
     const struct slot *home = kl_slot_find(scheduler, ticket->home);
     bool awaited = home && home->standing.reason == KL_OK;
     ticket->homed = awaited ? &home->key->homed.by_priority[priority] : NULL;
@@ -101,7 +91,7 @@ static void join_queue(struct kl_scheduler *scheduler, struct kl_ticket *ticket,
         list_push_back(&scheduler->paused, &ticket->link);
     } else if (ticket->request.pinned_key) {
         struct key *pin = kl_key_find(scheduler, ticket->request.pinned_key);
-        insert(&pin->pinned.by_priority[priority], ticket);
+        insert(&pin->pinned.by_priority[priority], ticket, FURTHEST_PLACE);
         list_push_back(&scheduler->pinned, &ticket->home_link);
     } else {
         ticket->line->waiting++;

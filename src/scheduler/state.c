@@ -114,7 +114,7 @@ static struct slot *slot_for(struct kl_scheduler *scheduler, uint64_t identity, 
 static struct rest rest_from(const struct kl_scheduler *scheduler,
                              const struct kl_key_record *record) {
     enum kl_kind kind = record->rest_kind;
-    bool of_whole_key = kind == KL_QUOTA || kind == KL_AUTH;
+    bool of_whole_key = closes_key(kind);
     int64_t rest_ms = MIN(record->rest_ms, kl_cooldown_seconds(kind, MOST_STRIKES) * SECOND_MS);
     if (rest_ms <= 0 || of_whole_key != !record->model)
         return (struct rest){0};
